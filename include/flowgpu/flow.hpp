@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "flowgpu/transform.hpp"
+
+namespace flowgpu {
+
+namespace flows {
+class Model;
+}
+
+struct FlowOptions {
+    Device device;
+    /// By default float32, or float64 for a file that holds float64 weights.
+    std::optional<DType> dtype;
+    /// Seeds the weights, masks and orders of a fresh flow.
+    std::uint64_t seed = 0;
+    /// Lets CUDA round the operands of float32 products to 10 bits, for a third of the work.
+    bool tf32 = false;
+};
+
+struct Samples {
+    Tensor x;
+    Tensor log_prob;
+};
+
+/// A normalizing flow: a transform from data x to latent z, and a base distribution of z.
+/// Copies share their parameters. Any number of threads may evaluate one flow at once.
+///
+/// x and z have the shape (..., features), and ladj and log_prob the shape (...). A context has the
+/// shape (..., context), or is a single row that serves all rows. Tensors must have the flow's
+/// dtype and be on its device; work runs on the stream of the first one. Anything else throws
+/// ShapeError or ArgumentError. A row that fails holds NaN, and changes no other row.
+class Flow {
+public:
+    /// A fresh flow from the text of a JSON definition. Throws DefinitionError.
+    static Flow from_json(std::string_view definition, const FlowOptions& options = {});
+    /// A model file, or a fresh flow from a file with a definition. Throws FileError or DefinitionError.
+    static Flow load(const std::filesystem::path& path, const FlowOptions& options = {});
+    /// A definition, with the weights that Zuko saved by safetensors.
+    static Flow load(const std::filesystem::path& definition, const std::filesystem::path& weights,
+                     const FlowOptions& options = {});
+    /// Writes a model file. If that fails, an earlier file at the path stays whole.
+    void save(const std::filesystem::path& path) const;
+    /// A copy with parameters of its own.
+    [[nodiscard]] Flow to(const FlowOptions& options) const;
+
+    [[nodiscard]] int features() const;
+    [[nodiscard]] int context() const;
+    [[nodiscard]] DType dtype() const;
+    [[nodiscard]] const Device& device() const;
+    /// JSON, with every default written out.
+    [[nodiscard]] const std::string& definition() const;
+    /// The layers, the parameter count and the kernels that will run, for people.
+    [[nodiscard]] std::string summary() const;
+    /// Whether the weights are the random ones that the flow was made with.
+    [[nodiscard]] bool is_fresh() const;
+
+    /// All trainable numbers in one flat tensor. Writing to it changes the flow.
+    [[nodiscard]] Tensor parameters() const;
+    /// Views, under Zuko's names, of a tensor that is shaped like `parameters()`.
+    [[nodiscard]] std::map<std::string, Tensor> named(const Tensor& flat) const;
+
+    /// -inf outside the support.
+    [[nodiscard]] Tensor log_prob(const Tensor& x, const Tensor& context = {}) const;
+    /// z and log |det dz/dx|.
+    [[nodiscard]] Mapped forward(const Tensor& x, const Tensor& context = {}) const;
+    /// x and log |det dx/dz|.
+    [[nodiscard]] Mapped inverse(const Tensor& z, const Tensor& context = {}) const;
+
+    /// Draws of shape (count, features), or (..., count, features) for contexts (..., context).
+    /// A row's draw depends only on the seed and on its position.
+    [[nodiscard]] Tensor sample(std::int64_t count, const Tensor& context = {}, std::uint64_t seed = 0) const;
+    [[nodiscard]] Samples sample_and_log_prob(std::int64_t count, const Tensor& context = {}, std::uint64_t seed = 0) const;
+
+    // The same into the caller's tensors, of which an undefined one is skipped. Once warm, these
+    // neither allocate nor synchronise.
+    void log_prob_into(const Tensor& log_prob, const Tensor& x, const Tensor& context = {}) const;
+    void forward_into(const Tensor& z, const Tensor& ladj, const Tensor& x, const Tensor& context = {}) const;
+    void inverse_into(const Tensor& x, const Tensor& ladj, const Tensor& z, const Tensor& context = {}) const;
+    /// The rows of x are shared out evenly among the rows of the context, in order. They are rows
+    /// `first_row` and up of the seed's sequence, so that a large draw can be made in pieces.
+    void sample_into(const Tensor& x, const Tensor& log_prob, const Tensor& context = {}, std::uint64_t seed = 0,
+                     std::int64_t first_row = 0) const;
+
+    /// For the library's own use.
+    [[nodiscard]] flows::Model& model() const { return *model_; }
+
+private:
+    explicit Flow(std::shared_ptr<flows::Model> model) : model_(std::move(model)) {}
+
+    std::shared_ptr<flows::Model> model_;
+};
+
+}  // namespace flowgpu

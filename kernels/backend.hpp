@@ -1,0 +1,71 @@
+#pragma once
+
+// The one interface through which src/ reaches a device.
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "flowgpu/device.hpp"
+#include "flowgpu/dtype.hpp"
+#include "kernels/array/jobs.hpp"
+#include "kernels/fused/launch.hpp"
+
+namespace flowgpu::kernels {
+
+/// A program loaded on a device. Many threads may run it at once, but not while it is packed.
+class Executable {
+public:
+    virtual ~Executable() = default;
+
+    /// Copies the weights into the order that the kernels read them in.
+    virtual void pack(const Weights& weights, const Device& device) = 0;
+    virtual void run(const Launch& launch, const Device& device) const = 0;
+};
+
+/// What a program will be used for, as far as that bears on its tiling.
+struct Usage {
+    DType dtype = DType::float32;
+    bool gradients = false;
+    bool few_rows = false;  ///< at most Backend::few_rows()
+    bool foldable = false;  ///< the program can be written for any Tiling::fold
+    bool tf32 = false;      ///< products may round their operands to 10 bits
+};
+
+class Backend {
+public:
+    virtual ~Backend() = default;
+
+    /// Throws DeviceError unless device `index` can run our kernels.
+    virtual void require(int index) const = 0;
+    [[nodiscard]] virtual int device_count() const = 0;
+    [[nodiscard]] virtual std::string description(const Device& device) const = 0;
+
+    [[nodiscard]] virtual std::shared_ptr<CUstream_st> make_stream(const Device& device) const = 0;
+    virtual void synchronize(const Device& device) const = 0;
+
+    /// Memory that is allocated, and later freed, in the order of the device's stream.
+    [[nodiscard]] virtual std::shared_ptr<void> allocate(std::size_t bytes, const Device& device) const = 0;
+    /// Queues a copy between any two of the host and this back end's devices.
+    virtual void copy(void* to, const void* from, std::size_t bytes, const Device& device) const = 0;
+
+    virtual void perform(const Job& job, DType dtype, const Device& device) const = 0;
+
+    /// Up to how many rows a launch is better served by the tilings for few rows.
+    [[nodiscard]] virtual int few_rows() const = 0;
+    /// The ways to tile a program, best first. The last fits any program.
+    [[nodiscard]] virtual std::vector<Tiling> tilings(const Usage& usage, const Device& device) const = 0;
+    [[nodiscard]] virtual std::unique_ptr<Executable> load(Program program, const Usage& usage,
+                                                           const Device& device) const = 0;
+};
+
+const Backend& cpu_backend();
+/// Throws DeviceError in a build without CUDA.
+const Backend& cuda_backend();
+
+inline const Backend& backend_of(const Device& device) {
+    return device.kind() == Device::Kind::cpu ? cpu_backend() : cuda_backend();
+}
+
+}  // namespace flowgpu::kernels

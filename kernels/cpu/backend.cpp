@@ -1,0 +1,173 @@
+#include "kernels/backend.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+
+#include "flowgpu/error.hpp"
+#include "kernels/cpu/target.hpp"
+#include "kernels/message.hpp"
+
+namespace flowgpu::kernels {
+namespace {
+
+constexpr std::size_t cache_line = 64;
+
+int thread_count(const Device& device) {
+    if (omp_in_parallel() != 0) return 1;
+    return device.threads() > 0 ? device.threads() : omp_get_max_threads();
+}
+
+std::shared_ptr<void> allocate_aligned(std::size_t bytes) {
+    void* memory = std::aligned_alloc(cache_line, round_up(bytes + 1, cache_line));
+    if (memory == nullptr) throw MemoryError(message("cpu: cannot allocate ", bytes, " bytes"));
+    return {memory, std::free};
+}
+
+/// The calling thread's workspace. It only grows, so a warm call does not allocate.
+std::byte* workspace(std::size_t bytes) {
+    thread_local std::shared_ptr<void> memory;
+    thread_local std::size_t capacity = 0;
+    if (bytes > capacity) {
+        memory = allocate_aligned(bytes);
+        std::memset(memory.get(), 0, bytes);
+        capacity = bytes;
+    }
+    return static_cast<std::byte*>(memory.get());
+}
+
+class CpuExecutable final : public Executable {
+public:
+    CpuExecutable(Program program, DType dtype)
+        : program_(std::move(program)),
+          dtype_(dtype),
+          packed_(allocate_aligned(program_.weights.size() * size_of(dtype))),
+          view_{program_.ops.data(), program_.panels.data(), program_.tables.data(), packed_.get(),
+                static_cast<std::int32_t>(program_.ops.size()), 1,
+                std::ssize(program_.gradients)} {}
+
+    void pack(const Weights& weights, const Device& device) override {
+        cpu_target().perform(dtype_, Pack{packed_.get(), program_.weights.data(), weights, std::ssize(program_.weights)},
+                             thread_count(device));
+    }
+
+    void run(const Launch& launch, const Device& device) const override {
+        if (launch.rows == 0) return;
+        const int tile_rows = program_.tiling.variant;
+        const std::int64_t tiles = ceil_div<std::int64_t>(launch.rows, tile_rows);
+        const int parts = tile_rows == 1 ? 1 : static_cast<int>(std::min<std::int64_t>(thread_count(device), tiles));
+
+        // Vectors read past the last slot, by up to one vector's width of slots in a transpose.
+        const std::size_t scratch_bytes =
+            round_up((program_.slots * size_of(dtype_) + cache_line) * tile_rows, cache_line);
+        const std::size_t gradient_bytes = round_up(program_.gradients.size() * size_of(dtype_), cache_line);
+        std::byte* const gradients = workspace(parts * (gradient_bytes + scratch_bytes));
+        std::byte* const scratch = gradients + parts * gradient_bytes;
+        const auto run_tiles = [&](int part, std::int64_t begin, std::int64_t end) {
+            cpu_target().run(dtype_, view_, launch,
+                             {begin * tile_rows, std::min(end * tile_rows, launch.rows), tile_rows,
+                              scratch + part * scratch_bytes, gradients + part * gradient_bytes});
+        };
+
+        if (gradient_bytes == 0) {  // threads take work as they come free
+            const std::int64_t chunk = std::clamp<std::int64_t>(tiles / (std::int64_t{8} * parts), 1, 16);
+            std::atomic<std::int64_t> next = 0;
+            parallel_for(parts, [&](int part) {
+                for (auto begin = next.fetch_add(chunk); begin < tiles; begin = next.fetch_add(chunk)) {
+                    run_tiles(part, begin, begin + chunk);
+                }
+            });
+            return;
+        }
+        parallel_for(parts, [&](int part) {  // fixed shares, so that the sums repeat to the bit
+            std::memset(gradients + part * gradient_bytes, 0, gradient_bytes);
+            run_tiles(part, tiles * part / parts, tiles * (part + 1) / parts);
+        });
+        cpu_target().perform(dtype_,
+                             Unpack{gradients, parts, static_cast<std::int64_t>(gradient_bytes / size_of(dtype_)),
+                                    program_.gradients.data(), launch.gradients, view_.gradient_size},
+                             parts);
+    }
+
+private:
+    Program program_;
+    DType dtype_;
+    std::shared_ptr<void> packed_;
+    ProgramView view_;
+};
+
+class CpuBackend final : public Backend {
+public:
+    void require(int /*index*/) const override {}
+    [[nodiscard]] int device_count() const override { return 1; }
+
+    [[nodiscard]] std::string description(const Device& device) const override {
+        const int threads = thread_count(device);
+        return message(cpu_target().name, ", ", threads, threads == 1 ? " thread" : " threads");
+    }
+
+    [[nodiscard]] std::shared_ptr<CUstream_st> make_stream(const Device& /*device*/) const override { return {}; }
+    void synchronize(const Device& /*device*/) const override {}
+
+    [[nodiscard]] std::shared_ptr<void> allocate(std::size_t bytes, const Device& /*device*/) const override {
+        return allocate_aligned(bytes);
+    }
+
+    void copy(void* to, const void* from, std::size_t bytes, const Device& /*device*/) const override {
+        std::memmove(to, from, bytes);
+    }
+
+    void perform(const Job& job, DType dtype, const Device& device) const override {
+        cpu_target().perform(dtype, job, thread_count(device));
+    }
+
+    [[nodiscard]] int few_rows() const override { return 3; }
+
+    /// `variant` is the number of rows in a tile.
+    [[nodiscard]] std::vector<Tiling> tilings(const Usage& usage, const Device& /*device*/) const override {
+        const CpuTarget& target = cpu_target();
+        const int lanes = target.vector_bytes / static_cast<int>(size_of(usage.dtype));
+        Tiling tiling{.name = "fused SIMD, rows across lanes",
+                      .variant = 4 * lanes,
+                      .max_slots = std::numeric_limits<std::int32_t>::max(),
+                      .layout = Tiling::Layout::plain,
+                      .panel_width = target.block_outputs,
+                      .panel_granule = 1,
+                      .panel_minimum = 3,
+                      .workers = 1,
+                      .group_slots = usage.gradients ? 1024 : 48,
+                      .group_features = 1,
+                      .transpose_granule = lanes,
+                      .features_across_lanes = false,
+                      .recompute = false};
+        if (usage.few_rows) {
+            tiling.name = "fused SIMD, units across lanes";
+            tiling.variant = 1;
+            tiling.panel_width = target.row_vectors * lanes;
+            tiling.panel_granule = lanes;
+            tiling.panel_minimum = 4 * lanes;
+            tiling.group_slots = 0;
+            tiling.group_features = lanes;
+            tiling.features_across_lanes = true;
+        }
+        return {tiling};
+    }
+
+    [[nodiscard]] std::unique_ptr<Executable> load(Program program, const Usage& usage,
+                                                   const Device& /*device*/) const override {
+        return std::make_unique<CpuExecutable>(std::move(program), usage.dtype);
+    }
+};
+
+}  // namespace
+
+const Backend& cpu_backend() {
+    static const CpuBackend backend;
+    return backend;
+}
+
+}  // namespace flowgpu::kernels

@@ -1,0 +1,125 @@
+#pragma once
+
+// How the CPU runs the jobs of array/jobs.hpp.
+
+#include "kernels/array/elements.hpp"
+#include "kernels/array/map.hpp"
+#include "kernels/array/rotation.hpp"
+#include "kernels/cpu/matmul.hpp"
+#include "kernels/cpu/target.hpp"
+
+namespace flowgpu::kernels::inline FLOWGPU_TARGET {
+
+/// Calls `work(begin, end)` on ranges that cover [0, size), each worth at least a thread's start.
+template <class Work>
+void split_among_threads(std::int64_t size, std::int64_t cost_each, int threads, Work work) {
+    constexpr std::int64_t least_cost = 1 << 15;
+    const std::int64_t worthwhile = size * cost_each / least_cost;
+    const int parts = worthwhile < 1 ? 1 : worthwhile < threads ? static_cast<int>(worthwhile) : threads;
+    parallel_for(parts, [&](int part) { work(size * part / parts, size * (part + 1) / parts); });
+}
+
+template <Real T, class JobType>
+void perform_on_cpu(const JobType& job, int threads) {
+    split_among_threads(job.size, 1, threads, [&](std::int64_t begin, std::int64_t end) {
+        const JobType local = job;
+#pragma omp simd
+        for (std::int64_t i = begin; i < end; ++i) perform<T>(local, i);
+    });
+}
+
+struct OneThread {
+    template <class Function>
+    void for_each(int count, Function function) const {
+        for (int i = 0; i < count; ++i) function(i);
+    }
+};
+
+template <Real T>
+void perform_on_cpu(const Rotation& job, int /*threads*/) {
+    perform_together<T>(job, OneThread{});
+}
+
+/// A stretch of an operand of a Map, made contiguous where it is not.
+template <Real T>
+class Stretch {
+public:
+    static constexpr int capacity = 256;
+
+    Stretch(const Map& job, const Operand& operand) : job_(job), operand_(operand) {
+        for (T& value : buffer_) value = static_cast<T>(operand.constant);
+    }
+
+    /// Where elements [first, first + count) can be read in whole vectors.
+    const T* read(std::int64_t first, int count) {
+        if (in_place(count)) return data() + first;
+        if (operand_.data != nullptr) walk(first, count, [](T& copy, T& element) { copy = element; });
+        return buffer_;
+    }
+
+    /// Where they can be written, before `commit`.
+    T* destination(std::int64_t first, int count) { return in_place(count) ? data() + first : buffer_; }
+
+    void commit(std::int64_t first, int count) {
+        if (!in_place(count)) walk(first, count, [](T& copy, T& element) { element = copy; });
+    }
+
+private:
+    [[nodiscard]] T* data() const { return static_cast<T*>(operand_.data); }
+    [[nodiscard]] bool in_place(int count) const { return operand_.dense && count % Vector<T>::width == 0; }
+
+    /// Steps along the last axis, and finds the offset anew only when the axis before it ends.
+    template <class Function>
+    void walk(std::int64_t first, int count, Function function) {
+        const int last = job_.rank - 1;
+        const std::int64_t extent = job_.extents[last];
+        const std::int64_t stride = operand_.strides[last];
+        std::int64_t column = first % extent;
+        std::int64_t lines_left = 0;
+        T* line = nullptr;
+        for (std::int64_t done = 0; done < count; column = 0, --lines_left) {
+            if (lines_left == 0) {
+                line = data() + offset_of(job_, operand_, first + done - column);
+                lines_left = last == 0 ? 1 : job_.extents[last - 1] - (first + done) / extent % job_.extents[last - 1];
+            } else {
+                line += operand_.strides[last - 1];
+            }
+            const std::int64_t run = extent - column < count - done ? extent - column : count - done;
+            for (std::int64_t i = 0; i < run; ++i) function(buffer_[done + i], line[(column + i) * stride]);
+            done += run;
+        }
+    }
+
+    const Map& job_;
+    const Operand& operand_;
+    T buffer_[capacity];  // NOLINT(modernize-avoid-c-arrays)
+};
+
+template <Real T>
+FLOWGPU_STEP void map_stretch(const Map& job, const T* a, const T* b, const T* c, T* out, int count) {
+    using V = Vector<T>;
+    with_function<V>(job, [&](auto function) {
+        for (int i = 0; i < count; i += V::width) {
+            function(V::load(a + i), V::load(b + i), V::load(c + i)).store(out + i);
+        }
+    });
+}
+
+template <Real T>
+void perform_on_cpu(const Map& job, int threads) {
+    constexpr int capacity = Stretch<T>::capacity;
+    split_among_threads(job.size, 1, threads, [&](std::int64_t begin, std::int64_t end) {
+        Stretch<T> a(job, job.a);
+        Stretch<T> b(job, job.b);
+        Stretch<T> c(job, job.c);
+        Stretch<T> out(job, job.out);
+        for (std::int64_t first = begin; first < end; first += capacity) {
+            const int count = end - first < capacity ? static_cast<int>(end - first) : capacity;
+            map_stretch(job, a.read(first, count), b.read(first, count), c.read(first, count),
+                        out.destination(first, count), count);
+            out.commit(first, count);
+        }
+    });
+}
+
+}  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

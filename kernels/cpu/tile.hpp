@@ -1,0 +1,111 @@
+#pragma once
+
+#include "kernels/cpu/matmul.hpp"
+#include "kernels/fused/tile.hpp"
+
+namespace flowgpu::kernels::inline FLOWGPU_TARGET {
+
+/// A tile that one thread works through. Its rows are 1, or a multiple of two vectors.
+template <Real T>
+struct CpuTile : TileState<T> {
+    using Value = Vector<T>;
+    static constexpr int width = Value::width;
+
+    struct Cursor {
+        T* rows;
+        std::ptrdiff_t pitch;
+        int item;
+        int active;  ///< lanes that may be stored
+
+        [[nodiscard]] FLOWGPU_INLINE Value load(int slot) const { return Value::load(rows + slot * pitch); }
+        FLOWGPU_INLINE void store(int slot, Value value) const { value.store_first(rows + slot * pitch, active); }
+    };
+
+    int rows;
+
+    template <class Function>
+    FLOWGPU_INLINE void for_each(int count, Function function) const {
+        const bool one_row = rows == 1;
+        for (int item = 0; item < count; item += one_row ? width : 1) {
+            for (int row = 0; row < rows; row += width) {
+                function(Cursor{this->scratch + row, this->pitch, item, one_row ? count - item : width});
+            }
+        }
+    }
+
+    template <class Function>
+    FLOWGPU_INLINE void for_each_number(int count, Function function) const {
+        if (rows == 1) {
+            for (int item = 0; item < count; ++item) function(item, 0);
+            return;
+        }
+        for (int item = 0; item < count; ++item) {
+            for (int row = 0; row < rows; row += width) {
+#pragma omp simd
+                for (int lane = 0; lane < width; ++lane) function(item, row + lane);
+            }
+        }
+    }
+
+    template <class Function>
+    FLOWGPU_INLINE void for_each_transfer(const Transfer& op, Function function) const {
+        const std::int32_t* const slots = this->program.tables + op.table;
+        for (int row = 0; row < rows; ++row) {
+            function(row, 0, op.count, 1, [&](int column) -> T& { return this->slot(slots[column])[row]; });
+        }
+    }
+
+    void barrier() const {}
+
+    FLOWGPU_STEP void product(const Product op) const {
+        const CpuTile tile = *this;  // a local copy cannot be changed by the stores
+        for (int i = 0; i < op.panels; ++i) {
+            const Panel panel = tile.program.panels[op.first_panel + i];
+            const PanelProduct<T> product{static_cast<const T*>(tile.program.weights) + panel.data,
+                                          tile.slot(op.in + panel.in),
+                                          op.addend == none ? nullptr : tile.slot(op.addend + panel.out),
+                                          tile.slot(op.out + panel.out),
+                                          tile.pitch,
+                                          panel.depth,
+                                          op.rectifier};
+            if (tile.rows == 1) {
+                multiply_row(product, panel.count);
+            } else {
+                multiply_rows(product, panel.count, tile.rows);
+            }
+        }
+    }
+
+    FLOWGPU_STEP void outer_product(const Product op) const {
+        const CpuTile tile = *this;
+        for (int i = 0; i < op.panels; ++i) {
+            const Panel panel = tile.program.panels[op.first_panel + i];
+            T* const gradient = tile.partial_gradients + panel.data;
+            const T* const g_out = tile.slot(op.out + panel.out);
+            with_count<block_outputs>(panel.count, [&]<int Outputs>() {
+                Block<T, Outputs, 1> biases;
+                biases.each([](Value& sum, int, int) { sum = Value(0); });
+                for (int row = 0; row < tile.rows; row += width) {
+                    biases.each([&](Value& sum, int s, int) { sum = sum + Value::load(g_out + s * tile.pitch + row); });
+                }
+                biases.each([&](Value& sum, int s, int) { gradient[s] += sum.sum(); });
+                add_outer_product<Outputs>(gradient + round_up(Outputs, width), round_up(panel.depth, width), g_out,
+                                           tile.pitch, tile.slot(op.in) + panel.in, op.in_pitch, tile.rows);
+            });
+        }
+    }
+
+    /// Writes the `count` slots at `in` as [row][unit], with units padded to whole vectors.
+    FLOWGPU_STEP void transpose(const Pointwise op) const {
+        constexpr int side = 16 / sizeof(T);
+        const CpuTile tile = *this;
+        const std::ptrdiff_t padded = round_up(op.count, width);
+        for (int unit = 0; unit < padded; unit += side) {
+            for (int row = 0; row < tile.rows; row += side) {
+                transpose_square(tile.slot(op.in + unit) + row, tile.pitch, tile.slot(op.out) + row * padded + unit, padded);
+            }
+        }
+    }
+};
+
+}  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

@@ -1,0 +1,85 @@
+#include "flowgpu/error.hpp"
+#include "kernels/cuda/executables.hpp"
+#include "kernels/message.hpp"
+
+namespace flowgpu::kernels {
+namespace cuda {
+namespace {
+
+class CudaBackend final : public Backend {
+public:
+    void require(int index) const override {
+        const int count = device_count();
+        if (index < 0 || index >= count) {
+            throw DeviceError(message("cuda:", index, " does not exist: this machine has ", count, " CUDA devices"));
+        }
+        int major = 0;
+        check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index), "query the device");
+        if (major < 8) {
+            throw DeviceError(message("cuda:", index, " has compute capability ", major, ".x, and flowgpu needs 8.0 or later"));
+        }
+    }
+
+    [[nodiscard]] int device_count() const override {
+        int count = 0;
+        check(cudaGetDeviceCount(&count), "find a device");
+        return count;
+    }
+
+    [[nodiscard]] std::string description(const Device& device) const override {
+        cudaDeviceProp properties{};
+        check(cudaGetDeviceProperties(&properties, device.index()), "query the device");
+        return message(properties.name, ", sm_", properties.major, properties.minor, ", ",
+                       properties.multiProcessorCount, " multiprocessors, ", properties.totalGlobalMem >> 30U, " GiB");
+    }
+
+    [[nodiscard]] std::shared_ptr<CUstream_st> make_stream(const Device& device) const override {
+        const CurrentDevice current(device.index());
+        cudaStream_t stream = nullptr;
+        check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+        return {stream, cudaStreamDestroy};
+    }
+
+    void synchronize(const Device& device) const override {
+        const CurrentDevice current(device.index());
+        check(cudaStreamSynchronize(device.stream()), "finish the queued work");
+    }
+
+    [[nodiscard]] std::shared_ptr<void> allocate(std::size_t bytes, const Device& device) const override {
+        return allocate_on_stream(bytes, device);
+    }
+
+    void copy(void* to, const void* from, std::size_t bytes, const Device& device) const override {
+        const CurrentDevice current(device.index());
+        check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, device.stream()), "copy memory");
+    }
+
+    void perform(const Job& job, DType dtype, const Device& device) const override {
+        const CurrentDevice current(device.index());
+        perform_job(job, dtype, device);
+    }
+
+    [[nodiscard]] int few_rows() const override { return 0; }
+
+    [[nodiscard]] std::vector<Tiling> tilings(const Usage& usage, const Device& device) const override {
+        std::vector<Tiling> choices = fused_tilings(usage, device);
+        choices.push_back(wide_tiling());
+        return choices;
+    }
+
+    [[nodiscard]] std::unique_ptr<Executable> load(Program program, const Usage& usage, const Device& device) const override {
+        const CurrentDevice current(device.index());
+        const bool fused = program.tiling.layout == Tiling::Layout::fragments;
+        return (fused ? load_fused : load_wide)(std::move(program), usage, device);
+    }
+};
+
+}  // namespace
+}  // namespace cuda
+
+const Backend& cuda_backend() {
+    static const cuda::CudaBackend backend;
+    return backend;
+}
+
+}  // namespace flowgpu::kernels

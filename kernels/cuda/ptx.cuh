@@ -1,0 +1,38 @@
+#pragma once
+
+// Everything that only a real GPU can do. The tests' emulator has a twin of each function.
+
+#ifndef __CUDACC__
+#include <emulated_ptx.hpp>
+#else
+
+namespace flowgpu::kernels::ptx {
+
+/// c += a b for a 16 x 8 by 8 x 8 product across a warp. The low 13 bits of a and b are ignored.
+/// With g = lane / 4 and t = lane % 4, as (row, column):
+///     a = (g, t), (g + 8, t), (g, t + 4), (g + 8, t + 4)      b = (t, g), (t + 4, g)
+///     c = (g, 2t), (g, 2t + 1), (g + 8, 2t), (g + 8, 2t + 1)
+__device__ __forceinline__ void mma_tf32(float (&c)[4], const float (&a)[4], const float (&b)[2]) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(__float_as_uint(a[0])), "r"(__float_as_uint(a[1])), "r"(__float_as_uint(a[2])),
+          "r"(__float_as_uint(a[3])), "r"(__float_as_uint(b[0])), "r"(__float_as_uint(b[1])));
+}
+
+/// c += a b for an 8 x 4 by 4 x 8 product: a = (g, t), b = (t, g), c = (g, 2t), (g, 2t + 1).
+__device__ __forceinline__ void mma_f64(double& c0, double& c1, double a, double b) {
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+        : "+d"(c0), "+d"(c1)
+        : "d"(a), "d"(b));
+}
+
+/// The block's dynamic shared memory.
+__device__ __forceinline__ void* shared_memory() {
+    extern __shared__ __align__(16) unsigned char memory[];
+    return memory;
+}
+
+}  // namespace flowgpu::kernels::ptx
+
+#endif

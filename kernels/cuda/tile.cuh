@@ -1,0 +1,76 @@
+#pragma once
+
+#include "kernels/cuda/matmul.cuh"
+
+namespace flowgpu::kernels::cuda {
+
+/// A tile whose numbers are dealt out to `threads` threads. A warp gets 32 rows of one item.
+template <Real T>
+struct ThreadTile : TileState<T> {
+    using Value = T;
+
+    struct Cursor {
+        T* row;
+        int pitch;
+        int item;
+
+        [[nodiscard]] FLOWGPU_DEVICE T load(int slot) const { return row[slot * pitch]; }
+        FLOWGPU_DEVICE void store(int slot, T value) const { row[slot * pitch] = value; }
+    };
+
+    int rows;  ///< a multiple of 32
+    int thread;
+    int threads;
+
+    template <class Function>
+    FLOWGPU_DEVICE void for_each_number(int count, Function function) const {
+        FLOWGPU_NO_UNROLL
+        for (int i = thread; i < count * rows; i += threads) function(i / rows, i % rows);
+    }
+
+    template <class Function>
+    FLOWGPU_DEVICE void for_each(int count, Function function) const {
+        for_each_number(count, [&](int item, int row) { function(Cursor{this->scratch + row, this->pitch, item}); });
+    }
+
+    /// A warp takes 8 columns of 4 rows: whole sectors of the array, and few banks twice.
+    template <class Function>
+    FLOWGPU_DEVICE void for_each_transfer(const Transfer& op, Function function) const {
+        const int count = op.count / this->program.fold;
+        const std::int32_t* const table = this->program.tables + op.table;
+        for (int i = thread / 8; i < this->program.fold * rows; i += threads / 8) {
+            const std::int32_t* const slots = table + i / rows * count;
+            function(i, thread % 8, count, 8, [&](int column) -> T& { return this->slot(slots[column])[i % rows]; });
+        }
+    }
+
+    /// Tensor cores and cuBLAS read either orientation, so programs for them do not transpose.
+    FLOWGPU_DEVICE void transpose(const Pointwise& /*op*/) const {}
+};
+
+/// 32 rows in the shared memory of one block. Each warp takes its own panels of a product.
+template <Real T>
+struct BlockTile : ThreadTile<T> {
+    bool tf32;
+
+    FLOWGPU_DEVICE void barrier() const { __syncthreads(); }
+
+    FLOWGPU_DEVICE void product(const Product& op) const {
+        for_each_panel(op, [&](const Panel& panel) { WarpProducts<T>(*this, tf32).product(op, panel); });
+    }
+
+    FLOWGPU_DEVICE void outer_product(const Product& op) const {
+        for_each_panel(op, [&](const Panel& panel) { WarpProducts<T>(*this, tf32).outer_product(op, panel); });
+    }
+
+private:
+    template <class Function>
+    FLOWGPU_DEVICE void for_each_panel(const Product& op, Function function) const {
+        for (int i = this->thread / warp_size; i < op.panels; i += this->threads / warp_size) {
+            const Panel panel = this->program.panels[op.first_panel + i];
+            function(panel);
+        }
+    }
+};
+
+}  // namespace flowgpu::kernels::cuda

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/fused/program.hpp"
+#include "kernels/portability.hpp"
+
+namespace flowgpu::kernels {
+
+/// Rows in the device's memory. Row r starts at element (r / repeat % period) * stride of `data`.
+/// Without data, it reads as zeros and ignores writes.
+struct Array {
+    void* data = nullptr;
+    std::int64_t stride = 0;
+    std::int64_t repeat = 1;
+    std::int64_t period = 0;  ///< 0 for none
+};
+
+/// The two buffers that a Source points into.
+struct Weights {
+    void* parameters = nullptr;
+    void* extras = nullptr;
+
+    template <class T>
+    [[nodiscard]] FLOWGPU_INLINE T& at(Source source) const {
+        return source >= 0 ? static_cast<T*>(parameters)[source] : static_cast<T*>(extras)[~source];
+    }
+};
+
+/// What changes from one run of a program to the next.
+struct Launch {
+    static constexpr int max_arrays = 12;
+
+    std::int64_t rows = 0;
+    Array arrays[max_arrays];  // NOLINT(modernize-avoid-c-arrays): read on the device
+    std::uint64_t seed = 0;
+    std::int64_t first_row = 0;  ///< the global index of row 0, for random numbers
+    Weights gradients;           ///< added to
+};
+
+/// A program in the device's memory.
+struct ProgramView {
+    const Op* ops;
+    const Panel* panels;
+    const std::int32_t* tables;
+    const void* weights;
+    std::int32_t op_count;
+    std::int32_t fold;
+    std::int64_t gradient_size;
+};
+
+/// The side of a tensor-core fragment of weights.
+inline constexpr int fragment_side = 8;
+
+/// How many numbers a packed panel holds, biases included.
+inline int packed_size(const Tiling& tiling, int count, int depth) {
+    const bool plain = tiling.layout == Tiling::Layout::plain;
+    return round_up(count, tiling.panel_granule) *
+           (1 + (plain ? depth : round_up(depth, fragment_side)));
+}
+
+/// Where a weight lies in its packed panel. Bias `out` lies at `out`.
+inline int packed_position(const Tiling& tiling, int count, int out, int in) {
+    const int padded = round_up(count, tiling.panel_granule);
+    if (tiling.layout == Tiling::Layout::plain) return padded * (1 + in) + out;
+    // Thread 4 g + t holds inputs t and t + 4 of column g. Columns 2 t and 2 t + 1 are given to
+    // outputs t and t + 4, so that results leave the registers without bank conflicts.
+    const int column = 2 * (out % 4) + out % 8 / 4;
+    const int thread = 4 * column + in % 4;
+    return padded * (1 + in / 8 * 8) + out / 8 * 64 + 2 * thread + in % 8 / 4;
+}
+
+}  // namespace flowgpu::kernels

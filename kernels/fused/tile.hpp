@@ -1,0 +1,43 @@
+#pragma once
+
+#include "kernels/fused/launch.hpp"
+#include "kernels/math/lane.hpp"
+
+namespace flowgpu::kernels::inline FLOWGPU_TARGET {
+
+/// What every back end's tile holds. Slot s of row r is scratch[s * pitch + r].
+template <Real T>
+struct TileState {
+    using Scalar = T;
+
+    ProgramView program;
+    const Launch* launch;
+    T* scratch;
+    T* partial_gradients;
+    std::int64_t first;  ///< the launch's row that is row 0 here
+    int valid;           ///< how many rows belong to the launch; the rest are spare
+    int pitch;
+
+    [[nodiscard]] FLOWGPU_INLINE T* slot(int index) const { return scratch + index * pitch; }
+};
+
+/// A back end's view of a tile of rows.
+///
+/// `for_each(count, f)` calls `f(lane)` for items 0 to count - 1 of every row. A lane has `item`,
+/// `load(slot)` and `store(slot, value)`. In a tile of one row, a lane spans consecutive items, so
+/// slots must step by 1 with the item.
+///
+/// `for_each_number(count, f)` calls `f(item, row)` likewise, one number at a time.
+///
+/// `for_each_transfer(op, f)` calls `f(row, begin, end, step, cell)` with the columns of a row that
+/// this thread moves. `cell(column)` is a column's place in the tile.
+template <class T>
+concept Tile = Lane<typename T::Value> && requires(const T tile, Product product, Pointwise op) {
+    { tile.scratch } -> std::convertible_to<typename T::Scalar*>;
+    tile.product(product);
+    tile.outer_product(product);
+    tile.transpose(op);
+    tile.barrier();
+};
+
+}  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

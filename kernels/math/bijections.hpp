@@ -1,0 +1,30 @@
+#pragma once
+
+#include "kernels/math/affine.hpp"
+#include "kernels/math/bases.hpp"
+#include "kernels/math/spline.hpp"
+
+namespace flowgpu::kernels::inline FLOWGPU_TARGET {
+
+template <class... Members>
+struct TypeList {
+    /// The position of T in the list.
+    template <class T>
+    static constexpr int index_of() {
+        int index = 0;
+        static_cast<void>(((std::same_as<T, Members> || (++index, false)) || ...));
+        return index;
+    }
+
+    /// Calls `function(T{})` with the type at `index`.
+    template <class Function>
+    FLOWGPU_INLINE static void visit(int index, Function function) {
+        int position = 0;
+        static_cast<void>(((index == position++ && (function(Members{}), true)) || ...));
+    }
+};
+
+/// Every fused bijection. `Settings::kind` is a position in this list.
+using Bijections = TypeList<Spline, MonotonicAffine, Additive, Affine, NormalBase, UniformBase>;
+
+}  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

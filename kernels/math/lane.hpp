@@ -1,0 +1,123 @@
+#pragma once
+
+// A lane holds one row's value. On CUDA it is a float or a double, and the functions below are its
+// vocabulary. On the CPU it is a vector of rows (cpu/vector.hpp) that offers the same names.
+// Code on lanes has no branches on values: it computes both sides and calls `select`.
+
+#include <cmath>
+#include <concepts>
+#include <limits>
+#include <numbers>
+
+#include "flowgpu/dtype.hpp"
+#include "kernels/portability.hpp"
+
+namespace flowgpu::kernels::inline FLOWGPU_TARGET {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double pi = std::numbers::pi;
+inline constexpr double ln2 = std::numbers::ln2;
+inline constexpr double half_log_two_pi = 0.91893853320467274178;
+
+using std::abs;
+using std::exp;
+using std::expm1;
+using std::fma;
+using std::log;
+using std::log1p;
+using std::sqrt;
+using std::tanh;
+
+template <Real T>
+FLOWGPU_INLINE T select(bool condition, T yes, T no) {
+    return condition ? yes : no;
+}
+
+/// Limits `x` from below. NaN stays NaN.
+template <Real T>
+FLOWGPU_INLINE T at_least(T x, T low) {
+    return x < low ? low : x;
+}
+
+/// Limits `x` from above. NaN stays NaN.
+template <Real T>
+FLOWGPU_INLINE T at_most(T x, T high) {
+    return x > high ? high : x;
+}
+
+template <Real T>
+FLOWGPU_INLINE bool is_nan(T x) {
+    return std::isnan(x);
+}
+
+/// 2^x for |x| < 126, to 2 roundings.
+template <Real T>
+FLOWGPU_INLINE T exp2_bounded(T x) {
+    return std::exp2(x);
+}
+
+/// log x for a positive, finite and normal x, or NaN.
+template <Real T>
+FLOWGPU_INLINE T log_positive(T x) {
+    return std::log(x);
+}
+
+// CUDA's plain sine keeps a table in local memory for huge arguments; these two do not.
+template <Real T>
+FLOWGPU_INLINE T sin_pi(T x) {
+#ifdef __CUDA_ARCH__
+    return ::sinpi(x);
+#else
+    return static_cast<T>(std::sin(pi * x));
+#endif
+}
+
+template <Real T>
+FLOWGPU_INLINE T cos_pi(T x) {
+#ifdef __CUDA_ARCH__
+    return ::cospi(x);
+#else
+    return static_cast<T>(std::cos(pi * x));
+#endif
+}
+
+template <class V>
+concept Lane = std::constructible_from<V, double> && requires(V a) {
+    { a + a * a / a - (-a) } -> std::convertible_to<V>;
+    { select(a < a && !(a == a), fma(a, a, a), exp(log(a))) } -> std::convertible_to<V>;
+};
+
+template <class V>
+struct ScalarOf {
+    using Type = typename V::Scalar;
+};
+template <Real T>
+struct ScalarOf<T> {
+    using Type = T;
+};
+
+template <class V>
+inline constexpr bool is_single = std::same_as<typename ScalarOf<V>::Type, float>;
+
+template <Lane V>
+FLOWGPU_INLINE V clamp(V x, V low, V high) {
+    return at_most(at_least(x, low), high);
+}
+
+template <Lane V>
+FLOWGPU_INLINE V square(V x) {
+    return x * x;
+}
+
+/// c0 + c1 x + c2 x^2 + ..., by Horner's rule.
+template <Lane V, class... Rest>
+FLOWGPU_INLINE V polynomial(V x, double c0, Rest... rest) {
+    if constexpr (sizeof...(rest) == 0) {
+        return V(c0);
+    } else {
+        return fma(polynomial(x, rest...), x, V(c0));
+    }
+}
+
+}  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/math/lane.hpp"
+
+namespace flowgpu::kernels::inline FLOWGPU_TARGET {
+
+struct RandomBits {
+    std::uint32_t a, b, c, d;
+};
+
+/// Philox4x32-10 of Salmon et al. (2011): 128 random bits from a counter and a key.
+FLOWGPU_INLINE RandomBits philox(RandomBits counter, std::uint64_t key) {
+    auto key_low = static_cast<std::uint32_t>(key);
+    auto key_high = static_cast<std::uint32_t>(key >> 32U);
+    FLOWGPU_UNROLL
+    for (int round = 0; round < 10; ++round) {
+        const std::uint64_t first = std::uint64_t{0xD2511F53} * counter.a;
+        const std::uint64_t second = std::uint64_t{0xCD9E8D57} * counter.c;
+        counter = {static_cast<std::uint32_t>(second >> 32U) ^ counter.b ^ key_low,
+                   static_cast<std::uint32_t>(second),
+                   static_cast<std::uint32_t>(first >> 32U) ^ counter.d ^ key_high,
+                   static_cast<std::uint32_t>(first)};
+        key_low += 0x9E3779B9U;
+        key_high += 0xBB67AE85U;
+    }
+    return counter;
+}
+
+/// What random numbers are for. Each purpose has its own sequence under one seed.
+enum class Purpose : std::uint8_t { sample, initial_weights, shuffle, probe, tensor };
+
+/// The bits that belong to one draw of one row.
+FLOWGPU_INLINE RandomBits random_bits(std::uint64_t seed, Purpose purpose, std::int64_t row,
+                                      std::uint32_t draw) {
+    const auto index = static_cast<std::uint64_t>(row);
+    return philox({static_cast<std::uint32_t>(index), static_cast<std::uint32_t>(index >> 32U), draw,
+                   static_cast<std::uint32_t>(purpose)},
+                  seed);
+}
+
+/// A number in (0, 1) from 62 of the bits. Both precisions get the same number, up to rounding,
+/// and small numbers keep their resolution, so that normal tails reach past 9 deviations.
+template <Real T>
+FLOWGPU_INLINE T unit_interval(std::uint32_t high, std::uint32_t low) {
+    constexpr T below_one = is_single<T> ? T(1 - 0x1p-24) : T(1 - 0x1p-53);
+    const T fine = static_cast<T>(static_cast<std::int32_t>(low >> 1U) | 1) * T(0x1p-31);
+    const T value = (static_cast<T>(static_cast<std::int32_t>(high >> 1U)) + fine) * T(0x1p-31);
+    return at_most(value, below_one);
+}
+
+/// Box and Muller's two standard normal numbers, from two uniform ones, in place.
+template <Lane V>
+FLOWGPU_INLINE void make_normal(V& first, V& second) {
+    const V radius = sqrt(V(-2) * log_positive(first));
+    const V half_turns = fma(second, V(2), V(-1));
+    first = radius * cos_pi(half_turns);
+    second = radius * sin_pi(half_turns);
+}
+
+}  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

@@ -1,0 +1,37 @@
+#pragma once
+
+// Kernel code is compiled once for each instruction set and once for CUDA. Each build lives in a
+// namespace of its own, so that the linker cannot hand one's inline functions to another.
+#ifndef FLOWGPU_TARGET
+#define FLOWGPU_TARGET host
+#endif
+
+// FLOWGPU_INLINE marks the mathematics, FLOWGPU_DEVICE code that needs a tile, and FLOWGPU_STEP a
+// whole operation on one. On the CPU a step is a function of its own with nothing left to call, which keeps its vectors in registers.
+#ifdef __CUDACC__
+#define FLOWGPU_INLINE __host__ __device__ __forceinline__
+#define FLOWGPU_DEVICE __device__ __forceinline__
+#define FLOWGPU_STEP __device__ __forceinline__
+#define FLOWGPU_UNROLL _Pragma("unroll")
+#define FLOWGPU_NO_UNROLL _Pragma("unroll 1")
+#else
+#define FLOWGPU_INLINE [[gnu::always_inline]] inline
+#define FLOWGPU_DEVICE inline
+#define FLOWGPU_STEP [[gnu::noinline, gnu::flatten]]
+#define FLOWGPU_UNROLL _Pragma("GCC unroll 16")
+#define FLOWGPU_NO_UNROLL
+#endif
+
+namespace flowgpu::kernels {
+
+template <class Integer>
+FLOWGPU_INLINE constexpr Integer ceil_div(Integer value, Integer divisor) {
+    return (value + divisor - 1) / divisor;
+}
+
+template <class Integer>
+FLOWGPU_INLINE constexpr Integer round_up(Integer value, Integer granule) {
+    return ceil_div(value, granule) * granule;
+}
+
+}  // namespace flowgpu::kernels

@@ -1,0 +1,59 @@
+#include "src/cli/agreement.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/message.hpp"
+
+namespace flowgpu::cli {
+namespace {
+
+/// |a - b| / (1 + |b|), at the row that 95% of rows do better than. A flow can be ill-conditioned at
+/// a few points whatever the device does, but a NaN on one side only always counts.
+double error_between(const Tensor& actual, const Tensor& expected) {
+    const std::vector<double> a = actual.to_vector();
+    const std::vector<double> b = expected.to_vector();
+    std::vector<double> rows(expected.shape()[0]);
+    for (std::size_t i = 0; i < a.size(); ++i) {
+        if (std::isnan(a[i]) != std::isnan(b[i])) return std::nan("");
+        double& worst = rows[i / (a.size() / rows.size())];
+        if (a[i] != b[i] && !std::isnan(a[i])) worst = std::max(worst, std::abs(a[i] - b[i]) / (1 + std::abs(b[i])));
+    }
+    std::ranges::sort(rows);
+    return rows[rows.size() * 95 / 100];
+}
+
+}  // namespace
+
+Inputs::Inputs(const Flow& flow, std::int64_t rows, std::uint64_t seed)
+    : x(Tensor::empty({rows, flow.features()}, flow.dtype(), flow.device())) {
+    if (flow.context() > 0) {
+        const Flow normal = Flow::from_json(message(R"({"type": "Flow", "transform": [], "features": )", flow.context(), '}'), {flow.device(), flow.dtype()});
+        context = normal.sample(rows, {}, ~seed);
+    }
+    flow.sample_into(x, {}, context, seed);
+}
+
+std::vector<Agreement> compare_with_float64(const Flow& flow, std::int64_t rows, bool tf32) {
+    const Flow exact = flow.to({Device::cpu(), DType::float64});
+    const auto widen = [](const Tensor& tensor) { return tensor.defined() ? tensor.to(Device::cpu()).to(DType::float64) : tensor; };
+    const Inputs inputs(flow, rows, 1);
+    const Tensor x = widen(inputs.x);
+    const Tensor context = widen(inputs.context);
+    const double single = tf32 ? 5e-2 : 1e-3;
+    const double tolerance = flow.dtype() == DType::float32 ? single : 1e-8;
+
+    const Mapped forward = flow.forward(inputs.x, inputs.context);
+    const Mapped exact_forward = exact.forward(x, context);
+    return {{"log_prob", error_between(flow.log_prob(inputs.x, inputs.context), exact.log_prob(x, context)), tolerance},
+            {"z", error_between(forward.value, exact_forward.value), tolerance},
+            {"ladj", error_between(forward.ladj, exact_forward.ladj), tolerance},
+            {"inverse", error_between(flow.inverse(forward.value, inputs.context).value, exact.inverse(widen(forward.value), context).value), 10 * tolerance},
+            {"sample", error_between(inputs.x, [&] {
+                 Tensor draws = Tensor::empty(x.shape(), DType::float64);
+                 exact.sample_into(draws, {}, context, 1);
+                 return draws;
+             }()), 10 * tolerance}};
+}
+
+}  // namespace flowgpu::cli

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "flowgpu/flowgpu.hpp"
+
+namespace flowgpu::cli {
+
+/// Exit statuses.
+inline constexpr int success = 0;
+inline constexpr int check_failed = 1;
+inline constexpr int bad_call = 2;
+inline constexpr int rows_failed = 3;
+
+/// The options of all commands. Each command offers some of them.
+struct Arguments {
+    std::vector<std::string> models;
+    std::string weights;
+    std::string device = "auto";
+    std::string dtype;
+    int threads = 0;
+    bool tf32 = false;
+    std::uint64_t seed = 0;
+
+    std::string input, context, output, second_output;
+    std::vector<std::string> columns, context_columns;
+    std::optional<bool> header;
+    std::int64_t count = 0;
+
+    std::vector<std::int64_t> rows{1, 512, 16384};
+    std::vector<std::string> ops{"log_prob", "sample"};
+    double seconds = 0.5;
+    bool json = false;
+};
+
+int log_prob(const Arguments& arguments);
+int sample(const Arguments& arguments);
+int forward(const Arguments& arguments);
+int inverse(const Arguments& arguments);
+int info(const Arguments& arguments);
+int devices(const Arguments& arguments);
+int check(const Arguments& arguments);
+int bench(const Arguments& arguments);
+
+// What the commands share.
+
+Device device_of(const Arguments& arguments);
+/// A bare definition gives a fresh flow.
+Flow load_flow(const Arguments& arguments, const std::string& model);
+/// Refuses a bare definition, whose random weights would give meaningless results.
+Flow load_trained_flow(const Arguments& arguments);
+
+/// `as_data` is false for latent rows, which have no column names.
+ArrayReader open_input(const Arguments& arguments, const Flow& flow, bool as_data = true);
+/// Nothing for a flow without a context.
+std::optional<ArrayReader> open_context(const Arguments& arguments, const Flow& flow);
+
+/// Rows of a tensor of one or two axes, as a view.
+Tensor rows_of(const Tensor& tensor, std::int64_t first, std::int64_t count);
+
+}  // namespace flowgpu::cli

@@ -1,0 +1,103 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+
+#include "src/cli/commands.hpp"
+
+namespace flowgpu::cli {
+namespace {
+
+/// Declares the commands and their options, and runs the one that was named.
+class CommandLine {
+public:
+    CommandLine() {
+        app_.set_version_flag("--version", FLOWGPU_VERSION);
+        app_.require_subcommand(1);
+
+        with_input(command("log-prob", "The log density of each row", log_prob), "X");
+        with_input(command("forward", "Map data to latent", forward), "X")
+            ->add_option("--ladj", arguments_.second_output, "Write log |det dz/dx| here");
+        with_input(command("inverse", "Map latent to data", inverse), "Z")
+            ->add_option("--ladj", arguments_.second_output, "Write log |det dx/dz| here");
+        declare_sample();
+        declare_bench();
+        command("check", "Compare this device with float64 on the CPU", check);
+        command("info", "The layers, the parameter count, and which kernels will run", info);
+        command("devices", "List the devices", devices, 0);
+    }
+
+    int run(int count, char** words) {
+        try {
+            app_.parse(count, words);
+        } catch (const CLI::ParseError& error) {
+            return app_.exit(error) == 0 ? success : bad_call;
+        }
+        return chosen_(arguments_);
+    }
+
+private:
+    using Handler = int (*)(const Arguments&);
+
+    /// `models` is how many it takes, or -1 for any number.
+    CLI::App* command(const char* name, const char* description, Handler handler, int models = 1) {
+        CLI::App* sub = app_.add_subcommand(name, description);
+        sub->callback([this, handler] { chosen_ = handler; });
+        if (models != 0) {
+            sub->add_option("MODEL", arguments_.models, "A model file, or a JSON definition")->required()->expected(models)->allow_extra_args(models < 0);
+        }
+        sub->add_option("--weights", arguments_.weights, "Zuko's state dict for the definition, as safetensors");
+        sub->add_option("--device", arguments_.device, "auto, cpu, cuda or cuda:N")->capture_default_str();
+        sub->add_option("--dtype", arguments_.dtype, "By default that of the weights")->check(CLI::IsMember({"float32", "float64"}));
+        sub->add_option("--threads", arguments_.threads, "CPU threads; by default OpenMP's setting")->check(CLI::Range(1, 4096));
+        sub->add_flag("--tf32", arguments_.tf32, "On CUDA, round the operands of float32 products to 10 bits");
+        return sub;
+    }
+
+    CLI::App* with_context(CLI::App* sub) {
+        sub->add_option("--context", arguments_.context, "The context: one row for all, or one for each");
+        sub->add_option("--context-columns", arguments_.context_columns, "Columns of the context, like --columns")->delimiter(',');
+        sub->add_option("--header", arguments_.header, "Whether text has a header (yes or no), where that is in doubt");
+        sub->add_option("--output", arguments_.output, ".npy or text; by default text on standard output");
+        return sub;
+    }
+
+    CLI::App* with_input(CLI::App* sub, const char* name) {
+        sub->add_option("--input", arguments_.input, ".npy or delimited text")->required()->type_name(name);
+        sub->add_option("--columns", arguments_.columns, "Columns to read: names, numbers from 1, or ranges such as 1-10")->delimiter(',');
+        return with_context(sub);
+    }
+
+    void declare_sample() {
+        CLI::App* sub = with_context(command("sample", "Draw rows, N for each row of the context", sample));
+        sub->add_option("--count", arguments_.count)->required()->type_name("N")->check(CLI::Range(std::int64_t{0}, std::int64_t{1} << 50U));
+        sub->add_option("--seed", arguments_.seed)->capture_default_str();
+        sub->add_option("--log-prob", arguments_.second_output, "Write the log density of each draw here");
+    }
+
+    void declare_bench() {
+        CLI::App* sub = command("bench", "Time flows", bench, -1);
+        sub->add_option("--rows", arguments_.rows, "Batch sizes")->capture_default_str()->check(CLI::Range(1, 1 << 30));
+        sub->add_option("--ops", arguments_.ops)->capture_default_str()->check(CLI::IsMember({"log_prob", "sample"}));
+        sub->add_option("--seconds", arguments_.seconds, "Time to spend on each measurement")->capture_default_str();
+        sub->add_flag("--json", arguments_.json, "Print one JSON object a line");
+    }
+
+    CLI::App app_{"Normalizing flows on CUDA and the CPU's vector units", "flowgpu"};
+    Arguments arguments_;
+    Handler chosen_ = nullptr;
+};
+
+}  // namespace
+}  // namespace flowgpu::cli
+
+int main(int count, char** words) {
+    std::signal(SIGXFSZ, SIG_IGN);  // a limit on file sizes becomes an error that we can clean up after
+    try {
+        return flowgpu::cli::CommandLine().run(count, words);
+    } catch (const std::bad_alloc&) {
+        std::cerr << "flowgpu: out of memory\n";
+    } catch (const std::exception& error) {
+        std::cerr << "flowgpu: " << error.what() << '\n';
+    }
+    return flowgpu::cli::bad_call;
+}

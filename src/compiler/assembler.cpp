@@ -1,0 +1,93 @@
+#include "src/compiler/assembler.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace flowgpu::compiler {
+namespace {
+
+template <class Function>
+void for_each_buffer(const Instruction& instruction, Function function) {
+    for (const Slots* slots : {&instruction.reads, &instruction.writes}) {
+        for (const Slot slot : *slots) {
+            if (slot) function(slot.buffer);
+        }
+    }
+}
+
+}  // namespace
+
+Slots run_of(Slot first, int count) {
+    Slots slots(count);
+    for (int i = 0; i < count; ++i) slots[i] = first + i;
+    return slots;
+}
+
+std::int32_t Linker::table(const Slots& slots) {
+    const auto position = static_cast<std::int32_t>(tables_->size());
+    for (const Slot slot : slots) tables_->push_back((*this)(slot));
+    return position;
+}
+
+Slot Assembler::allocate(int count) {
+    sizes_.push_back(count);
+    return {static_cast<int>(sizes_.size()) - 1, 0};
+}
+
+std::vector<const Instruction*> Assembler::live_instructions() const {
+    std::vector<bool> needed(sizes_.size());
+    std::vector<const Instruction*> live;
+    for (auto instruction = instructions_.rbegin(); instruction != instructions_.rend(); ++instruction) {
+        const bool useful = instruction->writes.empty() ||
+                            std::ranges::any_of(instruction->writes, [&](Slot slot) { return slot && needed[slot.buffer]; });
+        if (!useful) continue;
+        for (const Slot slot : instruction->reads) {
+            if (slot) needed[slot.buffer] = true;
+        }
+        live.push_back(&*instruction);
+    }
+    std::ranges::reverse(live);
+    return live;
+}
+
+std::vector<int> Assembler::place_buffers(const std::vector<const Instruction*>& live, int& slots) const {
+    std::vector<const Instruction*> last_use(sizes_.size());
+    for (const Instruction* instruction : live) {
+        for_each_buffer(*instruction, [&](int buffer) { last_use[buffer] = instruction; });
+    }
+    std::vector<int> starts(sizes_.size(), kernels::none);
+    std::map<int, int> taken;  // start -> end
+    for (const Instruction* instruction : live) {
+        for_each_buffer(*instruction, [&](int buffer) {
+            if (starts[buffer] != kernels::none) return;
+            const int size = std::max(sizes_[buffer], 1);
+            int start = 0;
+            for (const auto& [begin, end] : taken) {
+                if (start + size <= begin) break;
+                start = end;
+            }
+            starts[buffer] = start;
+            taken[start] = start + size;
+            slots = std::max(slots, start + size);
+        });
+        for_each_buffer(*instruction, [&](int buffer) {
+            if (last_use[buffer] == instruction) taken.erase(starts[buffer]);
+        });
+    }
+    return starts;
+}
+
+std::optional<kernels::Program> Assembler::assemble(const kernels::Tiling& tiling) const {
+    kernels::Program program;
+    program.tiling = tiling;
+    const std::vector<const Instruction*> live = live_instructions();
+    Linker linker(program, place_buffers(live, program.slots));
+    if (program.slots > tiling.max_slots) return std::nullopt;
+    for (const Instruction* instruction : live) {
+        program.ops.push_back(instruction->link(linker));
+        program.has_gradients |= program.ops.back().code >= kernels::Code::scatter;
+    }
+    return program;
+}
+
+}  // namespace flowgpu::compiler

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <map>
+#include <utility>
+
+#include "src/compiler/assembler.hpp"
+
+namespace flowgpu::compiler {
+
+/// What a program differentiates by.
+enum class Gradients : std::uint8_t { none, inputs, all };
+
+/// One application of a bijection to a run of features.
+struct Application {
+    kernels::Settings settings;
+    int count;
+    int parameter_count;
+    /// Emits the parameters, each at Builder::parameter_position. It may be called twice.
+    std::function<Slot()> parameters;
+    Slot in, out;
+    Slot ladj;  ///< or none
+    bool inverse;
+};
+
+/// Writes a tile program, and its backward pass along with it. Each operation that is emitted
+/// leaves a note of how to emit its adjoint, and `differentiate` plays the notes in reverse.
+/// Every buffer has an adjoint of the same size, which starts at zero and is added to.
+class Builder {
+public:
+    Builder(const kernels::Tiling& tiling, Gradients gradients)
+        : tiling_(tiling), gradients_(gradients), recording_(gradients != Gradients::none) {}
+
+    [[nodiscard]] const kernels::Tiling& tiling() const { return tiling_; }
+    /// Whether a backward pass will read the values that are being emitted.
+    [[nodiscard]] bool recording() const { return recording_; }
+
+    Slot allocate(int count) { return assembler_.allocate(count); }
+    Slot zeros(int count);
+
+    // The edges of a program. These have no adjoints.
+    void load(int array, const Slots& slots, bool cotangent = false);
+    Slots load(int array, int count);
+    void store(int array, const Slots& slots, Slot guard = {});
+    /// Standard normal numbers, or uniform ones.
+    Slots draw(int count, bool normal);
+    /// Copies one slot to a run.
+    void broadcast(Slot slot, Slot run, int count) { emit_gather(Slots(count, slot), run); }
+    /// See kernels::Total.
+    Slot total(Slot ladj, int count, const Slots& checked, int point, bool negate);
+
+    void gather(const Slots& slots, Slot run);
+    /// The start of a run with these values, which is a copy unless they already form one.
+    Slot contiguous(const Slots& slots);
+    /// out = rectifier(matrix in + addend). The rectifier is none, relu or leaky_relu.
+    void product(const Matrix& matrix, Slot in, Slot out, Slot addend = {},
+                 kernels::Activation rectifier = kernels::Activation::none);
+    void activate(kernels::Activation activation, int count, Slot in, Slot out);
+    void normalize(int count, Slot in, Slot out);
+    void apply(const Application& application);
+
+    /// Where, in a run of `count` features with `parameter_count` each, a parameter lies.
+    [[nodiscard]] int parameter_position(int count, int parameter_count, int feature, int parameter) const {
+        return tiling_.features_across_lanes ? parameter * count + feature : feature * parameter_count + parameter;
+    }
+
+    /// Emits `body`. Where the tiling asks for it, the backward pass emits it again, so that its
+    /// inner values need not stay alive in between.
+    Slots checkpoint(const std::function<Slots()>& body);
+
+    Slot adjoint(Slot slot);
+    Slots adjoints(const Slots& slots);
+    /// Emits the backward pass. The adjoints of the outputs must have been filled.
+    void differentiate() { unwind(0); }
+
+    [[nodiscard]] std::optional<kernels::Program> finish() const { return assembler_.assemble(tiling_); }
+
+private:
+    void record(std::function<void()> emit_adjoint);
+    void unwind(std::size_t mark);
+    /// Runs `body` without leaving notes.
+    template <class Body>
+    auto quietly(Body body) {
+        const bool was_recording = std::exchange(recording_, false);
+        auto result = body();
+        recording_ = was_recording;
+        return result;
+    }
+
+    void emit_product(const Matrix& matrix, Slot in, Slot out, Slot addend, kernels::Activation rectifier);
+    void emit_outer_product(const Matrix& matrix, Slot in, Slot g_out);
+    void emit_gather(const Slots& slots, Slot run);
+    void emit_scatter(const Slots& slots, Slot run);
+    void emit_pointwise(kernels::Code code, kernels::Activation activation, int count, Slot in, Slot out,
+                        Slot g_in = {}, Slot g_out = {});
+    void emit_bijection(const Application& application, Slot parameters, Slot work, Slot ladj, Slot g_in = {},
+                        Slot g_out = {});
+
+    kernels::Tiling tiling_;
+    Gradients gradients_;
+    bool recording_;
+    bool replaying_ = false;  ///< inside the second emission of a checkpoint
+    Assembler assembler_;
+    std::vector<std::function<void()>> notes_;
+    std::map<int, int> adjoints_;    ///< by buffer
+    std::map<int, Slot> transposes_;  ///< by buffer
+};
+
+}  // namespace flowgpu::compiler

@@ -1,0 +1,89 @@
+// The layer types of a definition.
+
+#include <array>
+
+#include "kernels/message.hpp"
+#include "src/flows/recipe.hpp"
+#include "src/transforms/linear.hpp"
+
+namespace flowgpu::flows {
+namespace {
+
+Options::Range exactly(int count) { return {static_cast<double>(count), static_cast<double>(count)}; }
+
+Arrangement always(std::vector<int> values) {
+    return [values = std::move(values)](nn::Parameters&) { return values; };
+}
+
+LayerRecipe read_elementwise(Options& options, Widths widths) {
+    return elementwise_recipe(widths, {read_univariate(options), read_network(options, false)});
+}
+
+LayerRecipe read_coupling(Options& options, Widths widths) {
+    std::vector<int> odd = transforms::first_integers(widths.features);
+    for (int& feature : odd) feature %= 2;
+    const std::vector<int> mask = options.integers("mask", odd, {0, 1}, exactly(widths.features));
+    if (widths.features > 1 && std::ranges::count(mask, mask[0]) == widths.features) {
+        options.fail("mask", "must hold both zeros and ones");
+    }
+    return coupling_recipe(widths, {read_univariate(options), read_network(options, false)}, always(mask));
+}
+
+LayerRecipe read_autoregressive(Options& options, Widths widths) {
+    const std::vector<int> order = options.integers("order", transforms::first_integers(widths.features), {0, 1e9}, exactly(widths.features));
+    const ConditioningRecipe conditioning{read_univariate(options), read_network(options, widths.features > 1)};
+    return autoregressive_recipe(widths, conditioning, always(order), read_dependence(options, widths));
+}
+
+LayerRecipe read_lu(Options& /*options*/, Widths widths) { return {"lu", 1.0 * widths.features * widths.features, transforms::make_lu}; }
+
+LayerRecipe read_rotation(Options& /*options*/, Widths widths) {
+    return {"rotation", 1.0 * widths.features * widths.features, transforms::make_rotation};
+}
+
+LayerRecipe read_permutation(Options& options, Widths widths) {
+    const std::vector<int> order = options.integers("order", std::nullopt, {0, widths.features - 1.0}, exactly(widths.features));
+    if (!transforms::is_permutation(order)) options.fail("order", message("must hold each of 0 to ", widths.features - 1, " once"));
+    return {"permutation", 0, [=](const Site& site) { return make_permutation(site, order); }};
+}
+
+LayerRecipe read_inverse(Options& options, Widths widths) {
+    LayerRecipe inner;
+    options.object("of", nullptr, [&](Options& of) { inner = read_layer(of, widths); });
+    return {"inverse of " + inner.summary, inner.parameter_count, [=](Site site) {
+                // Zuko nests the tensors of an inverse, and undoes that for the inverse of an inverse.
+                const std::string nested = ".transform";
+                site.name = site.name.ends_with(nested) ? site.name.substr(0, site.name.size() - nested.size()) : site.name + nested;
+                return make_inverse(inner.build(site));
+            }};
+}
+
+LayerRecipe read_affine(Options& options, Widths widths) {
+    const std::vector<double> loc = options.numbers("loc", 0, widths.features);
+    const std::vector<double> scale = options.numbers("scale", 1, widths.features);
+    if (std::ranges::any_of(scale, [](double value) { return static_cast<float>(value) == 0; })) options.fail("scale", "must not be 0");
+    return {"affine", 0, [=](const Site& site) {
+                return make_stored(transforms::Univariate::of<kernels::Affine>(), site.features,
+                                   {site.parameters->fixed(loc), site.parameters->fixed(scale)});
+            }};
+}
+
+struct Type {
+    const char* name;
+    LayerRecipe (*read)(Options&, Widths);
+};
+
+constexpr auto types = std::to_array<Type>({{"elementwise", read_elementwise},
+                                            {"coupling", read_coupling},
+                                            {"autoregressive", read_autoregressive},
+                                            {"lu", read_lu},
+                                            {"rotation", read_rotation},
+                                            {"permutation", read_permutation},
+                                            {"inverse", read_inverse},
+                                            {"affine", read_affine}});
+
+}  // namespace
+
+LayerRecipe read_layer(Options& options, Widths widths) { return choose_type(options, types).read(options, widths); }
+
+}  // namespace flowgpu::flows

@@ -1,0 +1,166 @@
+#include "src/nn/parameters.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "flowgpu/error.hpp"
+#include "kernels/math/random.hpp"
+#include "kernels/message.hpp"
+#include "src/core/tensor_access.hpp"
+
+namespace flowgpu::nn {
+
+using detail::flat_part;
+
+void Parameters::allow_alias(const std::string& name, const std::string& alias) {
+    if (offers(name) || !offers(alias)) return;
+    auto node = loaded_.extract(alias);
+    node.key() = name;
+    loaded_.insert(std::move(node));
+}
+
+Record Parameters::claim(const std::string& name, const Shape& shape) {
+    auto node = loaded_.extract(name);
+    if (node.empty()) throw DefinitionError(message("the tensor \"", name, "\" of shape ", shape, " is missing"));
+    Record& record = node.mapped();
+    if (record.shape != shape) {
+        throw DefinitionError(message("the tensor \"", name, "\" has the shape ", record.shape,
+                                      ", but the definition needs ", shape));
+    }
+    if (!std::ranges::all_of(record.values, [](double value) { return std::isfinite(value); })) {
+        throw DefinitionError(message("the tensor \"", name, "\" holds NaN or infinity"));
+    }
+    return std::move(record);
+}
+
+Block Parameters::add(const std::string& name, const Shape& shape, const Initial& initial, bool extra) {
+    std::vector<double>& values = extra ? host_extras_ : host_flat_;
+    const Block block{static_cast<std::int32_t>(values.size()), extra};
+    if (is_loaded_) {
+        const Record record = claim(name, shape);
+        values.insert(values.end(), record.values.begin(), record.values.end());
+    } else {
+        for (std::int64_t i = 0, size = shape.size(); i < size; ++i) values.push_back(initial(i));
+    }
+    entries_[name] = {shape, block};
+    return block;
+}
+
+Block Parameters::trainable(const std::string& name, const Shape& shape, const Initial& initial) {
+    return add(name, shape, initial, false);
+}
+
+Block Parameters::constant(const std::string& name, const Shape& shape, const Initial& initial) {
+    return add(name, shape, initial, true);
+}
+
+const std::vector<double>& Parameters::structure(const std::string& name, Record fresh) {
+    if (is_loaded_) fresh.values = claim(name, fresh.shape).values;
+    return (structures_[name] = std::move(fresh)).values;
+}
+
+Block Parameters::fixed(const std::vector<double>& values) {
+    const Block block{static_cast<std::int32_t>(host_extras_.size()), true};
+    host_extras_.insert(host_extras_.end(), values.begin(), values.end());
+    return block;
+}
+
+Block Parameters::rotation(Block generator, int side) {
+    rotations_.push_back({generator, fixed(std::vector<double>(static_cast<std::size_t>(side) * side)), side});
+    return rotations_.back().matrix;
+}
+
+double Parameters::value(Source source) const { return source >= 0 ? host_flat_[source] : host_extras_[~source]; }
+
+double Parameters::uniform(double bound) {
+    const kernels::RandomBits bits = kernels::random_bits(seed_, kernels::Purpose::initial_weights, draws_++, 0);
+    return bound * (2 * kernels::unit_interval<double>(bits.a, bits.b) - 1);
+}
+
+double Parameters::normal() {
+    double first = uniform(0.5) + 0.5;
+    double second = uniform(0.5) + 0.5;
+    kernels::make_normal(first, second);
+    return first;
+}
+
+std::vector<int> Parameters::permutation(int count) {
+    std::vector<double> keys(count);
+    for (double& key : keys) key = uniform(1);
+    std::vector<int> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](int i) { return keys[i]; });
+    return order;
+}
+
+void Parameters::finish(DType dtype, const Device& device) {
+    if (!loaded_.empty()) {
+        throw DefinitionError(message("the tensor \"", loaded_.begin()->first, "\" has no place in the definition",
+                                      loaded_.size() > 1 ? message(", nor have ", loaded_.size() - 1, " more") : ""));
+    }
+    flat_ = Tensor::from(host_flat_, {std::ssize(host_flat_)}, dtype, device);
+    extras_ = Tensor::from(host_extras_, {std::ssize(host_extras_)}, dtype, device);
+    host_flat_ = std::vector<double>();
+    host_extras_ = std::vector<double>();
+}
+
+std::uint64_t Parameters::version() const { return detail::TensorAccess::version(flat_); }
+
+void Parameters::rotate(const Rotation& rotation, const Tensor& g_flat, const Tensor& g_extras) const {
+    const Shape square{rotation.side, rotation.side};
+    const Tensor& like = g_flat.defined() ? g_flat : flat_;
+    const Tensor work = Tensor::empty({kernels::Rotation::work_matrices, square.size()}, DType::float64, like.device());
+    kernels::Rotation job{rotation.side, flat_part(flat_, rotation.generator.first, square).bytes(), nullptr, nullptr, nullptr,
+                          work.mutable_data<double>()};
+    if (g_flat.defined()) {
+        job.g_rotation = flat_part(g_extras, rotation.matrix.first, square).bytes();
+        job.g_generator = flat_part(g_flat, rotation.generator.first, square).mutable_bytes();
+    } else {
+        job.rotation = flat_part(extras_, rotation.matrix.first, square).mutable_bytes();
+    }
+    detail::perform(job, like);
+}
+
+kernels::Weights Parameters::current() const {
+    const std::scoped_lock lock(mutex_);
+    if (derived_version_ != version()) {
+        for (const Rotation& rotation : rotations_) rotate(rotation, {}, {});
+        derived_version_ = version();
+    }
+    return {const_cast<void*>(flat_.bytes()), const_cast<void*>(extras_.bytes())};
+}
+
+void Parameters::accumulate(const Tensor& gradient, const std::function<void(const kernels::Weights&)>& run) const {
+    if (rotations_.empty()) return run({gradient.mutable_bytes(), nullptr});
+    const Tensor g_extras = Tensor::zeros(extras_.shape(), gradient.dtype(), gradient.device());
+    run({gradient.mutable_bytes(), g_extras.mutable_bytes()});
+    for (const Rotation& rotation : rotations_) rotate(rotation, gradient, g_extras);
+}
+
+std::map<std::string, Tensor> Parameters::split(const Tensor& flat) const {
+    std::map<std::string, Tensor> views;
+    for (const auto& [name, entry] : entries_) {
+        if (!entry.block.extra) views[name] = flat_part(flat, entry.block.first, entry.shape);
+    }
+    return views;
+}
+
+void Parameters::assign(const std::string& name, Block block, const std::vector<double>& values) {
+    const Shape shape{std::ssize(values)};
+    flat_part(extras_, block.first, shape).copy_from(Tensor::view(values.data(), shape));
+    entries_[name] = {shape, block};
+    static_cast<void>(flat_.mutable_bytes());  // packed weights are now stale
+}
+
+Records Parameters::records() const {
+    Records records = structures_;
+    const std::vector<double> flat = flat_.to_vector();
+    const std::vector<double> extras = extras_.to_vector();
+    for (const auto& [name, entry] : entries_) {
+        const auto first = (entry.block.extra ? extras : flat).begin() + entry.block.first;
+        records[name] = {entry.shape, {first, first + entry.shape.size()}};
+    }
+    return records;
+}
+
+}  // namespace flowgpu::nn

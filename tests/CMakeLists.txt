@@ -1,0 +1,40 @@
+if(EXISTS ${FLOWGPU_DEPENDENCIES}/googletest/CMakeLists.txt)
+  set(INSTALL_GTEST OFF)
+  set(BUILD_GMOCK OFF)
+  add_subdirectory(${FLOWGPU_DEPENDENCIES}/googletest googletest EXCLUDE_FROM_ALL SYSTEM)
+else()
+  find_package(GTest REQUIRED)
+endif()
+
+add_library(flowgpu_testing INTERFACE)
+target_link_libraries(flowgpu_testing INTERFACE flowgpu_internal GTest::gtest)
+target_compile_definitions(flowgpu_testing INTERFACE
+  FLOWGPU_SOURCE_DIR="${PROJECT_SOURCE_DIR}" FLOWGPU_PROGRAM="$<TARGET_FILE:flowgpu_program>")
+
+# One suite, linked twice: with the real back ends, and with CUDA on the emulator.
+file(GLOB_RECURSE suite_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER suite_sources EXCLUDE REGEX "/emulator/[^/]*$")
+add_library(flowgpu_suite OBJECT ${suite_sources})
+target_link_libraries(flowgpu_suite PRIVATE flowgpu_testing)
+target_compile_options(flowgpu_suite PRIVATE -O0)
+
+add_executable(flowgpu_tests $<TARGET_OBJECTS:flowgpu_suite>)
+target_link_libraries(flowgpu_tests PRIVATE flowgpu_testing flowgpu_static GTest::gtest_main)
+add_dependencies(flowgpu_tests flowgpu_program)
+if(flowgpu_has_cuda)
+  target_sources(flowgpu_tests PRIVATE kernels/ptx_test.cu)
+  target_compile_options(flowgpu_tests PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
+endif()
+
+add_test(NAME cpu COMMAND flowgpu_tests --gtest_filter=-*cuda*)
+add_test(NAME gpu COMMAND flowgpu_tests --gtest_filter=*cuda*)
+set_tests_properties(gpu PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  \\] 0 tests")
+# The run above takes the best instruction set. These repeat the kernels' tests on the others.
+foreach(isa baseline avx2)
+  add_test(NAME cpu_${isa} COMMAND flowgpu_tests --gtest_filter=*cpu_float*)
+  set_tests_properties(cpu_${isa} PROPERTIES ENVIRONMENT FLOWGPU_ISA=${isa} SKIP_REGULAR_EXPRESSION "this CPU offers only")
+endforeach()
+
+if(FLOWGPU_EMULATOR)
+  add_subdirectory(emulator)
+endif()

@@ -1,0 +1,177 @@
+// Runs the threads of a block as fibers. A warp runs as far as it can before the next one starts,
+// which is the schedule most likely to expose a missing barrier.
+
+#include <sanitizer/common_interface_defs.h>
+
+#include <algorithm>
+#include <boost/context/detail/fcontext.hpp>
+#include <emulated_ptx.hpp>
+#include <memory>
+#include <numeric>
+#include <random>
+#include <span>
+
+#include "tests/emulator/emulator.hpp"
+#include "tests/emulator/tensor_core.hpp"
+
+dim3 threadIdx, blockIdx, blockDim, gridDim;  // NOLINT(readability-identifier-naming)
+
+// Null unless AddressSanitizer is linked in.
+#pragma weak __sanitizer_start_switch_fiber
+#pragma weak __sanitizer_finish_switch_fiber
+
+namespace emulator {
+namespace {
+
+// Boost's bare switch, because the sanitizer must be told of each one and stacks are reused.
+namespace context = boost::context::detail;
+
+enum class Stop : std::uint8_t { ready, barrier, mma_tf32, mma_f64, done };
+
+constexpr std::size_t stack_bytes = 256 << 10;
+
+struct Fiber {
+    std::unique_ptr<std::byte[]> stack{new std::byte[stack_bytes]};  // NOLINT(modernize-avoid-c-arrays)
+    context::fcontext_t state = nullptr;
+    Stop stop = Stop::done;
+};
+
+class Block {
+public:
+    static Block& instance() {
+        static auto* const block = new Block;  // kernels may still run as other statics are destroyed
+        return *block;
+    }
+
+    cudaError_t run(const std::function<void()>& thread, void* shared) {
+        thread_ = &thread;
+        shared_memory = shared;
+        if (fibers_.size() < blockDim.x) fibers_.resize(blockDim.x);
+        for (unsigned i = 0; i < blockDim.x; ++i) {
+            Fiber& fiber = fibers_[i];
+            // A fiber that finished is waiting for its next kernel. One that was cut off starts anew.
+            if (fiber.state == nullptr || fiber.stop != Stop::done) fiber.state = context::make_fcontext(&fiber.stack[stack_bytes], stack_bytes, enter);
+        }
+        const std::span fibers = std::span(fibers_).first(blockDim.x);
+        do {
+            for (Fiber& fiber : fibers) fiber.stop = Stop::ready;
+            for (const int warp : ordered(static_cast<int>(blockDim.x) / 32)) {
+                if (!run_warp(warp)) return cudaErrorLaunchFailure;
+            }
+            // Every thread must reach the barrier, or none.
+            if (!agree(fibers)) return cudaErrorLaunchFailure;
+        } while (fibers[0].stop == Stop::barrier);
+        return cudaSuccess;
+    }
+
+    /// Called by a thread, to wait for the others.
+    void pause(Stop stop) {
+        fibers_[threadIdx.x].stop = stop;
+        void* token = leave(scheduler_stack_, scheduler_stack_bytes_);
+        arrive(context::jump_fcontext(scheduler_, nullptr), token);
+    }
+
+    Warp<float> single{};
+    Warp<double> twice{};
+    void* shared_memory = nullptr;
+
+private:
+    static bool agree(std::span<const Fiber> fibers) {
+        return std::ranges::all_of(fibers, [&](const Fiber& fiber) { return fiber.stop == fibers[0].stop; });
+    }
+
+    static void* leave(const void* stack, std::size_t bytes) {
+        void* token = nullptr;
+        if (__sanitizer_start_switch_fiber != nullptr) __sanitizer_start_switch_fiber(&token, stack, bytes);
+        return token;
+    }
+
+    void arrive(context::transfer_t from, void* token) {
+        scheduler_ = from.fctx;
+        if (__sanitizer_finish_switch_fiber != nullptr) __sanitizer_finish_switch_fiber(token, &scheduler_stack_, &scheduler_stack_bytes_);
+    }
+
+    [[noreturn]] static void enter(context::transfer_t from) {
+        Block& block = instance();
+        block.arrive(from, nullptr);
+        while (true) {
+            (*block.thread_)();
+            block.pause(Stop::done);
+        }
+    }
+
+    /// False if the threads of the warp go separate ways.
+    bool run_warp(int warp) {
+        const std::span fibers = std::span(fibers_).subspan(static_cast<std::size_t>(warp) * 32, 32);
+        const std::vector<int> lanes = ordered(32);
+        while (true) {
+            for (const int lane : lanes) {
+                threadIdx.x = 32 * warp + lane;
+                void* token = leave(fibers[lane].stack.get(), stack_bytes);
+                fibers[lane].state = context::jump_fcontext(fibers[lane].state, nullptr).fctx;
+                if (__sanitizer_finish_switch_fiber != nullptr) __sanitizer_finish_switch_fiber(token, nullptr, nullptr);
+            }
+            if (!agree(fibers)) return false;
+            if (fibers[0].stop == Stop::barrier || fibers[0].stop == Stop::done) return true;
+            fibers[0].stop == Stop::mma_tf32 ? multiply(single) : multiply(twice);
+        }
+    }
+
+    std::vector<int> ordered(int count) {
+        std::vector<int> indices(count);
+        std::iota(indices.begin(), indices.end(), 0);
+        if (controls().order == Order::reversed) std::ranges::reverse(indices);
+        if (controls().order == Order::shuffled) std::ranges::shuffle(indices, random_);
+        return indices;
+    }
+
+    std::vector<Fiber> fibers_;
+    const std::function<void()>* thread_ = nullptr;
+    context::fcontext_t scheduler_ = nullptr;
+    const void* scheduler_stack_ = nullptr;
+    std::size_t scheduler_stack_bytes_ = 0;
+    std::mt19937 random_{1};  // NOLINT(cert-msc51-cpp): runs must repeat
+};
+
+}  // namespace
+
+cudaError_t run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& thread) {
+    gridDim = config.gridDim;
+    blockDim = config.blockDim;
+    for (unsigned i = 0; i < gridDim.x; ++i) {
+        blockIdx.x = controls().order == Order::forward ? i : gridDim.x - 1 - i;
+        GuardedMemory shared(config.dynamicSmemBytes);
+        if (const cudaError_t error = Block::instance().run(thread, shared.data()); error != cudaSuccess) return error;
+        if (!shared.check_guards()) return cudaErrorIllegalAddress;
+    }
+    return cudaSuccess;
+}
+
+}  // namespace emulator
+
+void __syncthreads() { emulator::Block::instance().pause(emulator::Stop::barrier); }  // NOLINT
+
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+namespace flowgpu::kernels::ptx {
+
+void mma_tf32(float (&c)[4], const float (&a)[4], const float (&b)[2]) {
+    emulator::Block& block = emulator::Block::instance();
+    emulator::Fragments<float>& mine = block.single[threadIdx.x % 32];
+    mine = {std::to_array(a), std::to_array(c), std::to_array(b)};
+    block.pause(emulator::Stop::mma_tf32);
+    std::ranges::copy(mine.c, c);
+}
+
+void mma_f64(double& c0, double& c1, double a, double b) {
+    emulator::Block& block = emulator::Block::instance();
+    emulator::Fragments<double>& mine = block.twice[threadIdx.x % 32];
+    mine = {{a}, {c0, c1}, {b}};
+    block.pause(emulator::Stop::mma_f64);
+    c0 = mine.c[0];
+    c1 = mine.c[1];
+}
+
+void* shared_memory() { return emulator::Block::instance().shared_memory; }
+
+}  // namespace flowgpu::kernels::ptx
+// NOLINTEND(modernize-avoid-c-arrays)

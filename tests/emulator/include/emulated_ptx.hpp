@@ -1,0 +1,13 @@
+#pragma once
+
+// The twins of kernels/cuda/ptx.cuh.
+
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+namespace flowgpu::kernels::ptx {
+
+void mma_tf32(float (&c)[4], const float (&a)[4], const float (&b)[2]);
+void mma_f64(double& c0, double& c1, double a, double b);
+void* shared_memory();
+
+}  // namespace flowgpu::kernels::ptx
+// NOLINTEND(modernize-avoid-c-arrays)

@@ -1,0 +1,66 @@
+#pragma once
+
+// The arithmetic of the two mma instructions, on the registers of a whole warp.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+namespace emulator {
+
+/// One thread's operands. The float64 instruction uses only a[0], b[0], c[0] and c[1].
+template <class T>
+struct Fragments {
+    std::array<T, 4> a, c;
+    std::array<T, 2> b;
+};
+
+template <class T>
+using Warp = std::array<Fragments<T>, 32>;
+
+/// c + sum of a[k] b[k] as an H100 does it (Khattak and Mikaitis, arXiv:2512.07004): the terms are
+/// aligned to the largest exponent and cut to 25 fraction bits, and the sum is rounded toward zero.
+inline float tf32_dot(const std::array<float, 8>& a, const std::array<float, 8>& b, float c) {
+    const auto bits = [](float x) { return std::bit_cast<std::uint32_t>(x); };
+    const auto exponent = [&](float x) { return static_cast<int>((bits(x) >> 23U) & 255U) - 127; };
+    std::array<double, 9> terms{};
+    terms[8] = c;
+    int largest = exponent(c);
+    double exact = c;
+    for (int k = 0; k < 8; ++k) {
+        terms[k] = double{std::bit_cast<float>(bits(a[k]) & 0xFFFFE000U)} * std::bit_cast<float>(bits(b[k]) & 0xFFFFE000U);
+        largest = std::max(largest, terms[k] == 0 ? -127 : exponent(a[k]) + exponent(b[k]));
+        exact += terms[k];
+    }
+    if (!(std::abs(exact) < 3e38) || largest > 127) return static_cast<float>(exact);
+    const double scale = std::bit_cast<double>(static_cast<std::uint64_t>(1023 + 25 - largest) << 52U);
+    std::int64_t sum = 0;
+    for (const double term : terms) sum += static_cast<std::int64_t>(term * scale);
+    const auto whole = std::bit_cast<std::uint64_t>(static_cast<double>(sum) / scale);
+    return static_cast<float>(std::bit_cast<double>(whole >> 29U << 29U));
+}
+
+inline void multiply(Warp<float>& warp) {
+    std::array<std::array<float, 8>, 16> a{};
+    std::array<std::array<float, 8>, 8> b{};  // by column
+    for (int lane = 0; lane < 32; ++lane) {
+        for (int i = 0; i < 4; ++i) a[lane / 4 + 8 * (i % 2)][lane % 4 + 4 * (i / 2)] = warp[lane].a[i];
+        for (int i = 0; i < 2; ++i) b[lane / 4][lane % 4 + 4 * i] = warp[lane].b[i];
+    }
+    for (int lane = 0; lane < 32; ++lane) {
+        for (int i = 0; i < 4; ++i) warp[lane].c[i] = tf32_dot(a[lane / 4 + 8 * (i / 2)], b[2 * (lane % 4) + i % 2], warp[lane].c[i]);
+    }
+}
+
+inline void multiply(Warp<double>& warp) {
+    for (int lane = 0; lane < 32; ++lane) {
+        for (int i = 0; i < 2; ++i) {
+            const int column = 2 * (lane % 4) + i;
+            for (int k = 0; k < 4; ++k) warp[lane].c[i] = std::fma(warp[lane / 4 * 4 + k].a[0], warp[4 * column + k].b[0], warp[lane].c[i]);
+        }
+    }
+}
+
+}  // namespace emulator

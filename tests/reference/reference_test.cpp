@@ -1,0 +1,71 @@
+// Zuko's own results, within the tolerances of README.md in this folder.
+
+#include "src/io/safetensors.hpp"
+#include "tests/support/testing.hpp"
+
+namespace flowgpu::testing {
+namespace {
+
+const std::vector<std::string> cases{
+    "nsf_default", "nsf_unconditional", "nsf_two_passes", "nsf_residual", "nsf_one_feature", "nsf_narrow", "maf", "realnvp",
+    "nice_layer_norm", "coupling_rqs", "spline_rotation_spline", "inverse_autoregressive", "adjacency", "unit_cube"};
+
+class Reference : public CaseTest {
+protected:
+    struct Tolerances {
+        double log_prob, forward, inverse, gradient, reverse_gradient;
+    };
+
+    [[nodiscard]] Tolerances limits() const {
+        if (!single()) return {1e-8, 1e-8, 1e-7, 1e-6, 1e-6};
+        if (name() == "nsf_residual") return {5e-5, 1e-4, 4e-3, 2e-4, 3e-2};
+        return {5e-5, 1e-4, 3e-4, 2e-4, 2e-3};
+    }
+
+    [[nodiscard]] Flow load() const { return load_case(name(), {device, dtype}); }
+
+    /// In float64 on the host.
+    [[nodiscard]] Tensor expected(const std::string& key) const {
+        const nn::Record& record = records_.at(key);
+        return Tensor::from(record.values, record.shape, DType::float64);
+    }
+    /// On the back end, or undefined if the case has none.
+    [[nodiscard]] Tensor input(const std::string& key) const {
+        return records_.contains(key) ? expected(key).to(dtype).to(device) : Tensor();
+    }
+
+private:
+    nn::Records records_ = io::read_safetensors(case_path(name(), ".expected.safetensors")).tensors;
+};
+
+FOR_EACH_CASE(Reference, cases);
+
+TEST_P(Reference, Values) {
+    const Flow flow = load();
+    EXPECT_LE(max_error(flow.log_prob(input("x"), input("c")), expected("log_prob")), limits().log_prob);
+
+    const Mapped forward = flow.forward(input("x"), input("c"));
+    EXPECT_LE(max_error(forward.value, expected("z")), limits().forward);
+    EXPECT_LE(max_error(forward.ladj, expected("ladj")), limits().forward);
+
+    const Mapped inverse = flow.inverse(input("z"), input("c"));
+    std::vector<double> negated = expected("ladj").to_vector();
+    for (double& value : negated) value = -value;
+    EXPECT_LE(max_error(inverse.value, expected("x")), limits().inverse);
+    EXPECT_LE(max_error(inverse.ladj, negated), limits().inverse);
+}
+
+TEST_P(Reference, SurvivesSavingAndLoading) {
+    const Scratch scratch;
+    const Flow flow = load();
+    flow.save(scratch / "model.safetensors");
+    const Flow again = Flow::load(scratch / "model.safetensors", {device});
+    EXPECT_EQ(again.dtype(), dtype);
+    EXPECT_EQ(again.definition(), flow.definition());
+    const Tensor x = rows_of(input("x"), 0, 4);
+    const Tensor c = rows_of(input("c"), 0, 4);
+    EXPECT_TRUE(same_bits(again.log_prob(x, c), flow.log_prob(x, c)));
+}
+
+}  // namespace
+}  // namespace flowgpu::testing
