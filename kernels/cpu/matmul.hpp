@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "kernels/cpu/vector.hpp"
+#include "kernels/cpu/vector_math.hpp"
 #include "kernels/fused/launch.hpp"
 #include "kernels/math/activations.hpp"
 

@@ -24,7 +24,7 @@ struct CpuTile : TileState<T> {
     int rows;
 
     template <class Function>
-    FLOWGPU_INLINE void for_each(int count, Function function) const {
+    void for_each(int count, Function function) const {
         const bool one_row = rows == 1;
         for (int item = 0; item < count; item += one_row ? width : 1) {
             for (int row = 0; row < rows; row += width) {

@@ -1,0 +1,81 @@
+#pragma once
+
+// Elementary functions of vectors.
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include "kernels/cpu/vector.hpp"
+
+namespace flowgpu::kernels::inline FLOWGPU_TARGET {
+
+template <class V>
+concept IsVector = requires { V::width; };
+
+template <IsVector V>
+inline constexpr int mantissa_bits = std::numeric_limits<typename V::Scalar>::digits - 1;
+template <IsVector V>
+inline constexpr int exponent_bias = std::numeric_limits<typename V::Scalar>::max_exponent - 1;
+
+/// A spline takes two of these for each bin, and that is most of its cost. With the range known
+/// and base 2, it is half the instructions of a general exp.
+template <IsVector V>
+FLOWGPU_INLINE V exp2_bounded(V x) {
+    // Adding this leaves round(x), with the exponent's bias, in the low bits.
+    const V shifter(1.5 * static_cast<double>(1ULL << mantissa_bits<V>) + exponent_bias<V>);
+    const V shifted = x + shifter;
+    const V f = x - (shifted - shifter);
+    const typename V::Tag tag;
+    const V power = hn::BitCast(tag, hn::ShiftLeft<mantissa_bits<V>>(hn::BitCast(hn::RebindToUnsigned<typename V::Tag>{}, shifted.raw)));
+    if constexpr (is_single<V>) {  // minimax, relative error 9e-8
+        return power * polynomial(f, 1.0, 0.6931469776, 0.2402224209, 0.05550733737, 0.00967151264, 0.00132647291);
+    } else {  // Chebyshev, relative error 2e-17
+        return power * polynomial(f, 1.0, 0.69314718055994531, 0.24022650695910098, 0.055504108664821594, 0.0096181291076068885, 0.0013333558146416935, 0.0001540353044173605, 1.5252733829836118e-5, 1.321544258792169e-6, 1.0178062445845774e-7, 7.0725859492692237e-9, 4.4549605981865184e-10);
+    }
+}
+
+// Highway's functions hold for finite arguments in their range. These add the rest of IEEE's cases.
+
+template <IsVector V>
+FLOWGPU_INLINE V exp(V x) {
+    const V limit(is_single<V> ? 110 : 750);
+    return select(is_nan(x), x, V(hn::Exp(typename V::Tag{}, clamp(x, -limit, limit).raw)));
+}
+
+template <IsVector V>
+FLOWGPU_INLINE V expm1(V x) {
+    return select(abs(x) < V(1), V(hn::Expm1(typename V::Tag{}, x.raw)), exp(x) - V(1));
+}
+
+template <IsVector V>
+FLOWGPU_INLINE V log_positive(V x) {
+    return select(x < V(infinity), V(hn::Log(typename V::Tag{}, x.raw)), x);
+}
+
+template <IsVector V>
+FLOWGPU_INLINE V log(V x) {
+    return select(x > V(0), log_positive(x), select(x == V(0), V(-infinity), V(not_a_number)));
+}
+
+template <IsVector V>
+FLOWGPU_INLINE V log1p(V x) {
+    // The quotient cancels the rounding error of 1 + x.
+    const V sum = x + V(1);
+    return select(sum == V(1) || sum == V(infinity), x, log(sum) * (x / (sum - V(1))));
+}
+
+template <IsVector V>
+FLOWGPU_INLINE V tanh(V x) {
+    return select(is_nan(x), x, V(hn::Tanh(typename V::Tag{}, x.raw)));
+}
+
+template <IsVector V>
+FLOWGPU_INLINE V sin_pi(V x) {
+    return V(hn::Sin(typename V::Tag{}, (x * V(pi)).raw));
+}
+
+template <IsVector V>
+FLOWGPU_INLINE V cos_pi(V x) {
+    return V(hn::Cos(typename V::Tag{}, (x * V(pi)).raw));
+}
+
+}  // namespace flowgpu::kernels::inline FLOWGPU_TARGET
