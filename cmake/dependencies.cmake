@@ -1,4 +1,4 @@
-# Highway, nlohmann/json and CLI11 are used as headers only, so a copy of those headers is all that
+# Highway, nlohmann/json, CLI11 and stb are used as headers only, so a copy of those headers is all that
 # an offline machine needs, and users of the library need none of them.
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
@@ -16,6 +16,7 @@ flowgpu_find_headers(HIGHWAY hwy/highway.h libhwy-dev)
 flowgpu_find_headers(JSON nlohmann/json.hpp nlohmann-json3-dev)
 if(FLOWGPU_PROGRAM)
   flowgpu_find_headers(CLI11 CLI/CLI.hpp libcli11-dev)
+  flowgpu_find_headers(STB stb/stb_image_write.h libstb-dev)
 endif()
 
 set(flowgpu_has_cuda OFF)

@@ -5,7 +5,8 @@ set -euo pipefail
 # Each entry is a Debian package, and the program or header that shows it is already there.
 declare -A groups=(
     [build]="g++:c++ cmake:cmake ninja-build:ninja libhwy-dev:hwy/highway.h
-             nlohmann-json3-dev:nlohmann/json.hpp libcli11-dev:CLI/CLI.hpp"
+             nlohmann-json3-dev:nlohmann/json.hpp libcli11-dev:CLI/CLI.hpp
+             libstb-dev:stb/stb_image_write.h"
     [test]="libgtest-dev:gtest/gtest.h libboost-context-dev:libboost_context.so"
     [lint]="clang-format-22:clang-format-22 clang-tidy-22:clang-tidy-22 libomp-22-dev:/usr/lib/llvm-22/lib/libomp.so
             python3-venv:python3"

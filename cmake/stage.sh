@@ -5,7 +5,7 @@ set -euo pipefail
 
 rm -rf "${1:?}/include" "$1/googletest"
 mkdir -p "$1/include"
-for header in hwy/highway.h nlohmann/json.hpp CLI/CLI.hpp; do
+for header in hwy/highway.h nlohmann/json.hpp CLI/CLI.hpp stb/stb_image_write.h; do
     path=$(echo "#include <$header>" | c++ -std=c++20 -M -xc++ - | grep -o "[^ ]*/$header" | sed -n 1p)
     cp -rL "$(dirname "$path")" "$1/include/"
 done

@@ -3,6 +3,7 @@
 // The one interface through which src/ reaches a device.
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -51,6 +52,12 @@ public:
     virtual void copy(void* to, const void* from, std::size_t bytes, const Device& device) const = 0;
 
     virtual void perform(const Job& job, DType dtype, const Device& device) const = 0;
+
+    /// Returns a function that queues again what `work` queues, which is not run now. On CUDA it is
+    /// a graph, so `work` must not wait for the device, and the stream must not be the default one.
+    [[nodiscard]] virtual std::function<void()> record(const std::function<void()>& work, const Device& device) const = 0;
+    /// The seconds that the device takes over what `work` queues.
+    [[nodiscard]] virtual double time(const std::function<void()>& work, const Device& device) const = 0;
 
     /// Up to how many rows a launch is better served by the tilings for few rows.
     [[nodiscard]] virtual int few_rows() const = 0;

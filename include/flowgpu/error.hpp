@@ -40,6 +40,12 @@ public:
     using Error::Error;
 };
 
+/// Training cannot go on: the loss or its gradient is not finite, step after step.
+class TrainingError : public Error {
+public:
+    using Error::Error;
+};
+
 /// The host or the device is out of memory.
 class MemoryError : public Error {
 public:

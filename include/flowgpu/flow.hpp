@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "flowgpu/transform.hpp"
 
@@ -29,6 +30,11 @@ struct FlowOptions {
 struct Samples {
     Tensor x;
     Tensor log_prob;
+};
+
+struct Score {
+    Tensor log_prob;
+    Tensor gradient;
 };
 
 /// A normalizing flow: a transform from data x to latent z, and a base distribution of z.
@@ -63,11 +69,16 @@ public:
     /// Whether the weights are the random ones that the flow was made with.
     [[nodiscard]] bool is_fresh() const;
 
-    /// All trainable numbers in one flat tensor. Writing to it changes the flow.
+    /// The names of the columns that it was trained on, if they had any.
+    [[nodiscard]] const std::vector<std::string>& column_names() const;
+    [[nodiscard]] const std::vector<std::string>& context_names() const;
+
+    /// All trainable numbers in one flat leaf of the tape. Writing to it changes the flow.
     [[nodiscard]] Tensor parameters() const;
     /// Views, under Zuko's names, of a tensor that is shaped like `parameters()`.
     [[nodiscard]] std::map<std::string, Tensor> named(const Tensor& flat) const;
 
+    // These three, and the two kinds of rsample, are recorded on the tape.
     /// -inf outside the support.
     [[nodiscard]] Tensor log_prob(const Tensor& x, const Tensor& context = {}) const;
     /// z and log |det dz/dx|.
@@ -80,9 +91,17 @@ public:
     [[nodiscard]] Tensor sample(std::int64_t count, const Tensor& context = {}, std::uint64_t seed = 0) const;
     [[nodiscard]] Samples sample_and_log_prob(std::int64_t count, const Tensor& context = {}, std::uint64_t seed = 0) const;
 
-    // The same into the caller's tensors, of which an undefined one is skipped. Once warm, these
+    /// The same draws on the tape, as functions of the context and the parameters.
+    [[nodiscard]] Tensor rsample(std::int64_t count, const Tensor& context = {}, std::uint64_t seed = 0) const;
+    [[nodiscard]] Samples rsample_and_log_prob(std::int64_t count, const Tensor& context = {}, std::uint64_t seed = 0) const;
+
+    /// log_prob and its gradient by x, from one pass, and off the tape.
+    [[nodiscard]] Score score(const Tensor& x, const Tensor& context = {}) const;
+
+    // The same, off the tape, into the caller's tensors, of which an undefined one is skipped. Once warm, these
     // neither allocate nor synchronise.
     void log_prob_into(const Tensor& log_prob, const Tensor& x, const Tensor& context = {}) const;
+    void score_into(const Tensor& log_prob, const Tensor& gradient, const Tensor& x, const Tensor& context = {}) const;
     void forward_into(const Tensor& z, const Tensor& ladj, const Tensor& x, const Tensor& context = {}) const;
     void inverse_into(const Tensor& x, const Tensor& ladj, const Tensor& z, const Tensor& context = {}) const;
     /// The rows of x are shared out evenly among the rows of the context, in order. They are rows

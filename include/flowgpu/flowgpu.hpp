@@ -6,3 +6,7 @@
 #include "flowgpu/bijections.hpp"
 #include "flowgpu/error.hpp"
 #include "flowgpu/flow.hpp"
+#include "flowgpu/losses.hpp"
+#include "flowgpu/ops.hpp"
+#include "flowgpu/optimizer.hpp"
+#include "flowgpu/train.hpp"

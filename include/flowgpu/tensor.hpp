@@ -73,14 +73,24 @@ public:
     /// The only value. Waits for the device.
     [[nodiscard]] double item() const;
 
-    /// This tensor if it already is as asked, else a copy that is not on the tape.
+    /// This tensor if it already is as asked, else a copy.
     [[nodiscard]] Tensor to(const Device& device) const;
     [[nodiscard]] Tensor to(DType dtype) const;
     [[nodiscard]] Tensor contiguous() const;
-    /// A row-major copy that is not on the tape.
+    /// A row-major copy.
     [[nodiscard]] Tensor clone() const;
 
+    /// Whether the tensor is on the tape (flowgpu/autodiff.hpp).
+    [[nodiscard]] bool requires_grad() const { return node_ != nullptr; }
+    /// The same memory, off the tape.
+    [[nodiscard]] Tensor detach() const;
+    /// The same memory as a new leaf of the tape, which gradients can be taken by.
+    [[nodiscard]] Tensor with_grad() const;
+    /// What `backward` has added up for this leaf. Undefined until then.
+    [[nodiscard]] Tensor grad() const;
+
     /// Overwrites the values with those of a tensor of the same shape, from any device and dtype.
+    /// The tape does not see writes.
     void copy_from(const Tensor& source) const;
     void fill(double value) const;
 
@@ -92,6 +102,7 @@ private:
     std::shared_ptr<detail::Storage> storage_;  // null in a view of the caller's memory
     std::shared_ptr<detail::Node> node_;        // null off the tape
     void* data_ = nullptr;
+    int output_ = 0;  // which of the node's outputs this is
     Shape shape_;
     Shape strides_;
     Device device_;

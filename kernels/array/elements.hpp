@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "kernels/array/jobs.hpp"
+#include "kernels/math/random.hpp"
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
@@ -12,6 +13,35 @@ template <class T>
 FLOWGPU_INLINE void perform(const Convert& job, std::int64_t i) {
     using Other = std::conditional_t<std::is_same_v<T, float>, double, float>;
     static_cast<T*>(job.out)[i] = static_cast<T>(static_cast<const Other*>(job.in)[i]);
+}
+
+/// Where element i of `taken` lies in `whole`.
+FLOWGPU_INLINE std::int64_t position_in_whole(const Gather& job, std::int64_t i) {
+    const std::int64_t line = i / job.axis.inner;
+    const auto index = static_cast<std::int64_t>(job.index[job.shared_index ? line % job.count : i]);
+    return (line / job.count * job.axis.length + index) * job.axis.inner + i % job.axis.inner;
+}
+
+template <class T>
+FLOWGPU_INLINE void perform(const Gather& job, std::int64_t i) {
+    static_cast<T*>(job.taken)[i] = static_cast<const T*>(job.whole)[position_in_whole(job, i)];
+}
+
+template <class T>
+FLOWGPU_INLINE void perform(const Scatter& job, std::int64_t i) {
+    const Gather& gather = job.gather;
+    const std::int64_t inner = gather.axis.inner;
+    for (std::int64_t j = 0; j < gather.count; ++j) {
+        const std::int64_t taken = (i / inner * gather.count + j) * inner + i % inner;
+        static_cast<T*>(gather.whole)[position_in_whole(gather, taken)] += static_cast<const T*>(gather.taken)[taken];
+    }
+}
+
+template <class T>
+FLOWGPU_INLINE void perform(const Randomize& job, std::int64_t i) {
+    const std::int64_t row = job.first_row + i / job.width + (job.more_rows == nullptr ? 0 : static_cast<std::int64_t>(*job.more_rows));
+    static_cast<T*>(job.out)[i] =
+        random_number<T>(job.kind, random_bits(job.seed, job.purpose, row, static_cast<std::uint32_t>(i % job.width)));
 }
 
 template <class T>

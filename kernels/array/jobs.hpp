@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "flowgpu/shape.hpp"
+#include "kernels/array/training_jobs.hpp"
 #include "kernels/fused/launch.hpp"
 
 namespace flowgpu::kernels {
@@ -19,11 +20,17 @@ struct Operand {
     bool dense = false;                          ///< element i is data[i]
 };
 
-enum class Function : std::uint8_t { copy };
+enum class Function : std::uint8_t {
+    copy, add, subtract, multiply, divide, power, maximum, minimum, less, less_equal, equal, where,
+    add_log_densities, multiply_add,
+    exp, expm1, log, log1p, sqrt, abs, sign, sin, cos, tanh, sigmoid,
+    activation, activation_slope, activation_curvature,
+};
 
 /// out = function(a, b, c), element by element.
 struct Map {
     Function function = Function::copy;
+    Activation activation = Activation::none;
     int rank = 0;
     std::int64_t extents[Shape::max_rank] = {};  // NOLINT(modernize-avoid-c-arrays)
     std::int64_t size = 0;
@@ -34,6 +41,70 @@ struct Map {
 struct Convert {
     void* out;
     const void* in;
+    std::int64_t size;
+};
+
+/// A row-major array seen as (outer, length, inner), for work along the middle axis.
+struct Axis {
+    std::int64_t outer, length, inner;
+};
+
+/// Reduces each stretch of `chunk` positions along an axis, in float64 and in a fixed order.
+struct Reduce {
+    enum class Kind : std::uint8_t { sum, sum_of_squares, maximum };
+
+    Kind kind;
+    void* out;
+    const void* in;
+    Axis axis;
+    std::int64_t chunk, chunks;
+    std::int64_t size;  ///< outer * chunks * inner
+};
+
+/// taken[o][j][i] = whole[o][index[o][j][i]][i], for j < count.
+struct Gather {
+    void* taken;
+    void* whole;
+    const double* index;
+    Axis axis;  ///< of `whole`
+    std::int64_t count;
+    bool shared_index;  ///< index[j] serves all o and i
+    std::int64_t size;  ///< outer * count * inner
+};
+
+/// The adjoint of a gather: adds `taken` to `whole`, in the order of j.
+struct Scatter {
+    Gather gather;
+    std::int64_t size;  ///< outer * inner
+};
+
+/// out = a b for each matrix of a batch. `out` is contiguous. One stride of each factor is 1.
+struct Matmul {
+    struct Factor {
+        const void* data;
+        std::int64_t batch_stride, row_stride, column_stride;
+    };
+
+    void* out;
+    Factor a, b;
+    std::int64_t batch, rows, depth, columns;
+};
+
+/// Random numbers. Number i is draw i % width of row first_row + i / width.
+struct Randomize {
+    Noise kind;
+    Purpose purpose;
+    void* out;
+    std::uint64_t seed;
+    std::int64_t first_row, width;
+    const double* more_rows;  ///< on the device, and added to first_row; or null
+    std::int64_t size;
+};
+
+/// Writes 0 to size - 1 into `order`, sorted by `keys`, which it may overwrite.
+struct SortOrder {
+    double* keys;
+    double* order;
     std::int64_t size;
 };
 
@@ -68,6 +139,6 @@ struct Rotation {
     double* work;
 };
 
-using Job = std::variant<Map, Convert, Pack, Unpack, Rotation>;
+using Job = std::variant<Map, Convert, Reduce, Gather, Scatter, Matmul, Randomize, SortOrder, Pack, Unpack, Rotation, TakeBatch, AdamPlan, AdamUpdate>;
 
 }  // namespace flowgpu::kernels

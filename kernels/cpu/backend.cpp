@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <limits>
@@ -125,6 +126,14 @@ public:
         cpu_target().perform(dtype, job, thread_count(device));
     }
 
+    [[nodiscard]] std::function<void()> record(const std::function<void()>& work, const Device& /*device*/) const override { return work; }
+
+    [[nodiscard]] double time(const std::function<void()>& work, const Device& /*device*/) const override {
+        const auto start = std::chrono::steady_clock::now();
+        work();
+        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    }
+
     [[nodiscard]] int few_rows() const override { return 3; }
 
     /// `variant` is the number of rows in a tile.
@@ -150,8 +159,10 @@ public:
             tiling.panel_width = target.row_vectors * lanes;
             tiling.panel_granule = lanes;
             tiling.panel_minimum = 4 * lanes;
-            tiling.group_slots = 0;
-            tiling.group_features = lanes;
+            if (!usage.gradients) {  // with them, the groups set the order of sums, and must stay
+                tiling.group_slots = 0;
+                tiling.group_features = lanes;
+            }
             tiling.features_across_lanes = true;
         }
         return {tiling};

@@ -4,8 +4,10 @@
 
 #include "kernels/array/elements.hpp"
 #include "kernels/array/map.hpp"
+#include "kernels/array/reduce.hpp"
 #include "kernels/array/rotation.hpp"
-#include "kernels/cpu/matmul.hpp"
+#include "kernels/array/training.hpp"
+#include "kernels/cpu/general_matmul.hpp"
 #include "kernels/cpu/target.hpp"
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
@@ -25,6 +27,63 @@ void perform_on_cpu(const JobType& job, int threads) {
         const JobType local = job;
 #pragma omp simd
         for (std::int64_t i = begin; i < end; ++i) perform<T>(local, i);
+    });
+}
+
+template <Real T>
+void perform_on_cpu(const AdamUpdate& job, int threads) {
+    split_among_threads(job.size, 2, threads, [&](std::int64_t begin, std::int64_t end) {
+        const AdamRule<T> rule(job);
+        if (!rule.taken()) return;
+#pragma omp simd
+        for (std::int64_t i = begin; i < end; ++i) rule(i);
+    });
+}
+
+template <Real T>
+void perform_on_cpu(const SortOrder& job, int /*threads*/) {
+    sort_order(job);
+}
+
+/// Many running results side by side, so that the additions overlap and reads are in sequence.
+template <Real T>
+void perform_on_cpu(const Reduce& job, int threads) {
+    constexpr int side = 16;
+    const std::int64_t inner = job.axis.inner;
+    const std::int64_t blocks = ceil_div<std::int64_t>(inner, side);
+    with_reduction(job, [&](auto reduction) {
+        split_among_threads(job.size / inner * blocks, job.chunk, threads, [&](std::int64_t begin, std::int64_t end) {
+            for (std::int64_t block = begin; block < end; ++block) {
+                const std::int64_t column = block % blocks * side;
+                const std::int64_t first = block / blocks * inner + column;
+                const auto [in, length] = stretch_of<T>(job, first);
+                // With one column, the results are interleaved parts of it.
+                const bool interleaved = inner == 1 && length >= side;
+                const int width = interleaved || inner - column > side ? side : static_cast<int>(inner - column);
+                const std::int64_t lines = interleaved ? length / side : length;
+                double results[side];  // NOLINT(modernize-avoid-c-arrays)
+                for (double& result : results) result = reduction.start;
+                for (std::int64_t line = 0; line < lines; ++line) {
+                    const T* values = in + line * (interleaved ? side : inner);
+                    for (int i = 0; i < width; ++i) results[i] = reduction(results[i], reduction.term(values[i]));
+                }
+                for (int i = 1; interleaved && i < side; ++i) results[0] = reduction(results[0], results[i]);
+                for (std::int64_t i = lines * side; interleaved && i < length; ++i) results[0] = reduction(results[0], reduction.term(in[i]));
+                for (int i = 0; i < (interleaved ? 1 : width); ++i) static_cast<T*>(job.out)[first + i] = static_cast<T>(results[i]);
+            }
+        });
+    });
+}
+
+template <Real T>
+void perform_on_cpu(const Matmul& job, int threads) {
+    const std::int64_t blocks = ceil_div<std::int64_t>(job.rows, block_outputs);
+    split_among_threads(job.batch * blocks, job.depth * job.columns / 4 + 1, threads, [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t matrix = begin / blocks; matrix * blocks < end; ++matrix) {
+            const std::int64_t first = (begin > matrix * blocks ? begin - matrix * blocks : 0) * block_outputs;
+            const std::int64_t last = (end - matrix * blocks) * block_outputs;
+            multiply_matrices<T>(job, matrix, first, last < job.rows ? last : job.rows);
+        }
     });
 }
 

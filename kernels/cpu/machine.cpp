@@ -1,5 +1,6 @@
-// The choice of instruction set, and threads.
+// What is the same for all instruction sets: the choice among them, threads, and sorting.
 
+#include <algorithm>
 #include <cstdlib>
 #include <string_view>
 #include <vector>
@@ -47,6 +48,13 @@ const CpuTarget& choose_target() {
 const CpuTarget& cpu_target() {
     static const CpuTarget& target = choose_target();
     return target;
+}
+
+void sort_order(const SortOrder& job) {
+    std::vector<std::pair<double, std::int64_t>> pairs(job.size);
+    for (std::int64_t i = 0; i < job.size; ++i) pairs[i] = {job.keys[i], i};
+    std::ranges::sort(pairs);
+    for (std::int64_t i = 0; i < job.size; ++i) job.order[i] = static_cast<double>(pairs[i].second);
 }
 
 void parallel_for(int parts, void (*work)(const void*, int), const void* closure) {

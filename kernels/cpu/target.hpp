@@ -27,6 +27,8 @@ struct CpuTarget {
 /// The best instruction set that this machine has, or the one that FLOWGPU_ISA names.
 const CpuTarget& cpu_target();
 
+void sort_order(const SortOrder& job);
+
 /// Runs `work(part)` for each part < parts, on as many threads.
 void parallel_for(int parts, void (*work)(const void* closure, int part), const void* closure);
 

@@ -16,6 +16,7 @@ struct Mask {
 
     FLOWGPU_INLINE friend Mask operator&&(Mask a, Mask b) { return {hn::And(a.raw, b.raw)}; }
     FLOWGPU_INLINE friend Mask operator||(Mask a, Mask b) { return {hn::Or(a.raw, b.raw)}; }
+    FLOWGPU_INLINE friend bool any(Mask a) { return !hn::AllFalse(hn::ScalableTag<T>{}, a.raw); }
     FLOWGPU_INLINE friend Mask operator!(Mask a) { return {hn::Not(a.raw)}; }
 };
 

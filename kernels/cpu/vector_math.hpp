@@ -68,6 +68,39 @@ FLOWGPU_INLINE V tanh(V x) {
     return select(is_nan(x), x, V(hn::Tanh(typename V::Tag{}, x.raw)));
 }
 
+/// A scalar function of each pair of numbers.
+template <IsVector V, class Function>
+FLOWGPU_INLINE V one_by_one(V a, V b, Function function) {
+    typename V::Scalar left[V::width];   // NOLINT(modernize-avoid-c-arrays)
+    typename V::Scalar right[V::width];  // NOLINT(modernize-avoid-c-arrays)
+    a.store(left);
+    b.store(right);
+    for (int i = 0; i < V::width; ++i) left[i] = function(left[i], right[i]);
+    return V::load(left);
+}
+
+template <IsVector V>
+FLOWGPU_INLINE V pow(V base, V exponent) {
+    return one_by_one(base, exponent, [](auto a, auto b) { return std::pow(a, b); });
+}
+
+/// Highway's sine and cosine hold up to here.
+inline constexpr double largest_angle = 39000;
+
+template <IsVector V>
+FLOWGPU_INLINE V sin(V x) {
+    const V near = hn::Sin(typename V::Tag{}, x.raw);
+    const auto far = !(abs(x) < V(largest_angle));
+    return any(far) ? select(far, one_by_one(x, x, [](auto a, auto) { return std::sin(a); }), near) : near;
+}
+
+template <IsVector V>
+FLOWGPU_INLINE V cos(V x) {
+    const V near = hn::Cos(typename V::Tag{}, x.raw);
+    const auto far = !(abs(x) < V(largest_angle));
+    return any(far) ? select(far, one_by_one(x, x, [](auto a, auto) { return std::cos(a); }), near) : near;
+}
+
 template <IsVector V>
 FLOWGPU_INLINE V sin_pi(V x) {
     return V(hn::Sin(typename V::Tag{}, (x * V(pi)).raw));

@@ -59,6 +59,46 @@ public:
         perform_job(job, dtype, device);
     }
 
+    [[nodiscard]] std::function<void()> record(const std::function<void()>& work, const Device& device) const override {
+        const CurrentDevice current(device.index());
+        check(cudaStreamBeginCapture(device.stream(), cudaStreamCaptureModeThreadLocal), "capture a graph");
+        std::exception_ptr failure;
+        try {
+            work();
+        } catch (...) {
+            failure = std::current_exception();  // the capture must end either way
+        }
+        cudaGraph_t captured = nullptr;
+        const cudaError_t status = cudaStreamEndCapture(device.stream(), &captured);
+        const std::unique_ptr<CUgraph_st, cudaError_t (*)(cudaGraph_t)> graph(captured, cudaGraphDestroy);
+        if (failure) std::rethrow_exception(failure);
+        check(status, "capture a graph");
+        cudaGraphExec_t executable = nullptr;
+        check(cudaGraphInstantiateWithFlags(&executable, graph.get(), 0), "instantiate a graph");
+        return [device, owned = std::shared_ptr<std::remove_pointer_t<cudaGraphExec_t>>(executable, cudaGraphExecDestroy)] {
+            const CurrentDevice chosen(device.index());
+            check(cudaGraphLaunch(owned.get(), device.stream()), "launch a graph");
+        };
+    }
+
+    [[nodiscard]] double time(const std::function<void()>& work, const Device& device) const override {
+        const CurrentDevice current(device.index());
+        const auto make_event = [] {
+            cudaEvent_t event = nullptr;
+            check(cudaEventCreate(&event), "create an event");
+            return std::shared_ptr<CUevent_st>(event, cudaEventDestroy);
+        };
+        const auto start = make_event();
+        const auto end = make_event();
+        check(cudaEventRecord(start.get(), device.stream()), "record an event");
+        work();
+        check(cudaEventRecord(end.get(), device.stream()), "record an event");
+        synchronize(device);
+        float milliseconds = 0;
+        check(cudaEventElapsedTime(&milliseconds, start.get(), end.get()), "read an event");
+        return milliseconds / 1e3;
+    }
+
     [[nodiscard]] int few_rows() const override { return 0; }
 
     [[nodiscard]] std::vector<Tiling> tilings(const Usage& usage, const Device& device) const override {

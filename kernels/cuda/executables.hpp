@@ -61,6 +61,7 @@ std::unique_ptr<Executable> load_fused(Program program, const Usage& usage, cons
 Tiling wide_tiling();
 std::unique_ptr<Executable> load_wide(Program program, const Usage& usage, const Device& device);
 
+void sort_order(const SortOrder& job, const Device& device);
 void perform_job(const Job& job, DType dtype, const Device& device);
 
 }  // namespace flowgpu::kernels::cuda

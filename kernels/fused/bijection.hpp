@@ -28,13 +28,6 @@ private:
     int first_, work_, stride_;
 };
 
-/// a + b, except that -inf wins over NaN. A point that has left the support has density 0,
-/// whatever the later layers make of it.
-template <Lane V>
-FLOWGPU_INLINE V add_log_densities(V a, V b) {
-    return select(a == V(-infinity) || b == V(-infinity), V(-infinity), a + b);
-}
-
 template <class Map, bool Inverse, Tile TileType>
 FLOWGPU_STEP void apply(const TileType tile, const Bijection op) {
     tile.for_each(op.count, [&](auto lane) {

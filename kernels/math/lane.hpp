@@ -21,11 +21,14 @@ inline constexpr double ln2 = std::numbers::ln2;
 inline constexpr double half_log_two_pi = 0.91893853320467274178;
 
 using std::abs;
+using std::cos;
 using std::exp;
 using std::expm1;
 using std::fma;
 using std::log;
 using std::log1p;
+using std::pow;
+using std::sin;
 using std::sqrt;
 using std::tanh;
 
@@ -50,6 +53,9 @@ template <Real T>
 FLOWGPU_INLINE bool is_nan(T x) {
     return std::isnan(x);
 }
+
+/// Whether the condition holds in any row of the lane. It may end a loop, but not change a result.
+FLOWGPU_INLINE bool any(bool condition) { return condition; }
 
 /// 2^x for |x| < 126, to 2 roundings.
 template <Real T>
@@ -108,6 +114,13 @@ FLOWGPU_INLINE V clamp(V x, V low, V high) {
 template <Lane V>
 FLOWGPU_INLINE V square(V x) {
     return x * x;
+}
+
+/// a + b, except that -inf wins over NaN. A point that has left the support has density 0,
+/// whatever the later layers make of it.
+template <Lane V>
+FLOWGPU_INLINE V add_log_densities(V a, V b) {
+    return select(a == V(-infinity) || b == V(-infinity), V(-infinity), a + b);
 }
 
 /// c0 + c1 x + c2 x^2 + ..., by Horner's rule.

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "kernels/math/lane.hpp"
+#include "kernels/math/settings.hpp"
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
@@ -27,9 +28,6 @@ FLOWGPU_INLINE RandomBits philox(RandomBits counter, std::uint64_t key) {
     }
     return counter;
 }
-
-/// What random numbers are for. Each purpose has its own sequence under one seed.
-enum class Purpose : std::uint8_t { sample, initial_weights, shuffle, probe, tensor };
 
 /// The bits that belong to one draw of one row.
 FLOWGPU_INLINE RandomBits random_bits(std::uint64_t seed, Purpose purpose, std::int64_t row,
@@ -57,6 +55,15 @@ FLOWGPU_INLINE void make_normal(V& first, V& second) {
     const V half_turns = fma(second, V(2), V(-1));
     first = radius * cos_pi(half_turns);
     second = radius * sin_pi(half_turns);
+}
+
+template <Real T>
+FLOWGPU_INLINE T random_number(Noise kind, RandomBits bits) {
+    if (kind == Noise::sign) return (bits.a & 1U) == 0 ? T(1) : T(-1);
+    T first = unit_interval<T>(bits.a, bits.b);
+    T second = unit_interval<T>(bits.c, bits.d);
+    if (kind == Noise::normal) make_normal(first, second);
+    return first;
 }
 
 }  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

@@ -15,6 +15,11 @@ struct Settings {
     auto operator<=>(const Settings&) const = default;
 };
 
+/// What random numbers are for. Each purpose has its own sequence under one seed.
+enum class Purpose : std::uint8_t { sample, initial_weights, split, shuffle, probe, tensor, path_noise, path_time };
+
+enum class Noise : std::uint8_t { uniform, normal, sign };
+
 enum class Activation : std::uint8_t { none, relu, leaky_relu, elu, gelu, silu, softplus, tanh };
 
 }  // namespace flowgpu::kernels

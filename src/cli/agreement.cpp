@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/message.hpp"
-
 namespace flowgpu::cli {
 namespace {
 
@@ -27,10 +25,7 @@ double error_between(const Tensor& actual, const Tensor& expected) {
 
 Inputs::Inputs(const Flow& flow, std::int64_t rows, std::uint64_t seed)
     : x(Tensor::empty({rows, flow.features()}, flow.dtype(), flow.device())) {
-    if (flow.context() > 0) {
-        const Flow normal = Flow::from_json(message(R"({"type": "Flow", "transform": [], "features": )", flow.context(), '}'), {flow.device(), flow.dtype()});
-        context = normal.sample(rows, {}, ~seed);
-    }
+    if (flow.context() > 0) context = randn({rows, flow.context()}, seed, flow.dtype(), flow.device());
     flow.sample_into(x, {}, context, seed);
 }
 
@@ -45,15 +40,18 @@ std::vector<Agreement> compare_with_float64(const Flow& flow, std::int64_t rows,
 
     const Mapped forward = flow.forward(inputs.x, inputs.context);
     const Mapped exact_forward = exact.forward(x, context);
+    const Tensor exact_draws = zeros_like(x);
+    exact.sample_into(exact_draws, {}, context, 1);
+    const Tensor gradient = widen(grad(flow.log_prob(inputs.x, inputs.context), flow.parameters()));
+    const Tensor exact_gradient = grad(exact.log_prob(x, context), exact.parameters());
     return {{"log_prob", error_between(flow.log_prob(inputs.x, inputs.context), exact.log_prob(x, context)), tolerance},
             {"z", error_between(forward.value, exact_forward.value), tolerance},
             {"ladj", error_between(forward.ladj, exact_forward.ladj), tolerance},
             {"inverse", error_between(flow.inverse(forward.value, inputs.context).value, exact.inverse(widen(forward.value), context).value), 10 * tolerance},
-            {"sample", error_between(inputs.x, [&] {
-                 Tensor draws = Tensor::empty(x.shape(), DType::float64);
-                 exact.sample_into(draws, {}, context, 1);
-                 return draws;
-             }()), 10 * tolerance}};
+            {"sample", error_between(inputs.x, exact_draws), 10 * tolerance},
+            {"score", error_between(flow.score(inputs.x, inputs.context).gradient, exact.score(x, context).gradient), 10 * tolerance},
+            // One row that rounding moves across a knot or a kink changes the whole sum a little.
+            {"gradient", sqrt(sum(square(gradient - exact_gradient)) / (sum(square(exact_gradient)) + 1e-300)).item(), 100 * tolerance}};
 }
 
 }  // namespace flowgpu::cli

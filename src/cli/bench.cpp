@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <chrono>
 #include <functional>
 #include <iomanip>
 #include <iostream>
@@ -8,6 +7,7 @@
 #include "kernels/message.hpp"
 #include "src/cli/agreement.hpp"
 #include "src/cli/commands.hpp"
+#include "src/flows/model.hpp"
 
 namespace flowgpu::cli {
 namespace {
@@ -24,21 +24,29 @@ Operation make_operation(const Flow& flow, const std::string& op, std::int64_t r
     if (op == "sample") {
         return [=](std::uint64_t call) { flow.sample_into(per_feature, {}, sets[call % sets.size()].context, call); };
     }
-    return [=](std::uint64_t call) {
+    if (op == "train_step") {  // as the peers' timer does it: Adam with a rate too small to matter
+        const Flow copy = flow.to(flow.model().options());
+        const Tensor gradient = zeros_like(copy.parameters());
+        const Tensor weights = full_like(per_row, -1 / static_cast<double>(rows));
+        return [=, adam = Adam({copy.parameters()}, {.learning_rate = 1e-6})](std::uint64_t call) mutable {
+            const Inputs& inputs = sets[call % sets.size()];
+            gradient.fill(0);
+            copy.model().evaluate({flows::Task::log_prob, {rows}, inputs.x, inputs.context, 1, 0, 0, copy.device()}, {{}, per_row},
+                                  {.g_ladj = weights, .g_parameters = gradient});
+            adam.step({gradient}, sum(weights * per_row));
+        };
+    }
+    return [=, score = op == "score"](std::uint64_t call) {
         const Inputs& inputs = sets[call % sets.size()];
-        flow.log_prob_into(per_row, inputs.x, inputs.context);
+        score ? flow.score_into(per_row, per_feature, inputs.x, inputs.context) : flow.log_prob_into(per_row, inputs.x, inputs.context);
     };
 }
 
 double median_seconds(const Operation& operation, const Device& device, double budget) {
-    using Clock = std::chrono::steady_clock;
     constexpr std::size_t warm_up = 2;
     std::vector<double> times;
     for (double spent = 0; times.size() < warm_up + 3 || (spent < budget && times.size() < 100000);) {
-        const Clock::time_point start = Clock::now();
-        operation(times.size());
-        device.synchronize();
-        times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
+        times.push_back(kernels::backend_of(device).time([&] { operation(times.size()); }, device));
         if (times.size() > warm_up) spent += times.back();
     }
     times.erase(times.begin(), times.begin() + warm_up);

@@ -29,8 +29,12 @@ struct Arguments {
     std::optional<bool> header;
     std::int64_t count = 0;
 
+    std::string row_weights, validation_input, validation_context;
+    TrainOptions training;
+    std::string plot_kind;
+
     std::vector<std::int64_t> rows{1, 512, 16384};
-    std::vector<std::string> ops{"log_prob", "sample"};
+    std::vector<std::string> ops{"log_prob", "sample", "score", "train_step"};
     double seconds = 0.5;
     bool json = false;
 };
@@ -39,6 +43,8 @@ int log_prob(const Arguments& arguments);
 int sample(const Arguments& arguments);
 int forward(const Arguments& arguments);
 int inverse(const Arguments& arguments);
+int train(const Arguments& arguments);
+int plot(const Arguments& arguments);
 int info(const Arguments& arguments);
 int devices(const Arguments& arguments);
 int check(const Arguments& arguments);
@@ -56,8 +62,5 @@ Flow load_trained_flow(const Arguments& arguments);
 ArrayReader open_input(const Arguments& arguments, const Flow& flow, bool as_data = true);
 /// Nothing for a flow without a context.
 std::optional<ArrayReader> open_context(const Arguments& arguments, const Flow& flow);
-
-/// Rows of a tensor of one or two axes, as a view.
-Tensor rows_of(const Tensor& tensor, std::int64_t first, std::int64_t count);
 
 }  // namespace flowgpu::cli

@@ -19,7 +19,7 @@ std::int64_t chunk_rows(const Flow& flow) { return std::max(64, (1 << 20) / (flo
 
 template <class Predicate>
 bool any_in_row(const Tensor& rows, std::int64_t row, Predicate predicate) {
-    return rows.defined() && std::ranges::any_of(rows_of(rows, row, 1).to_vector(), predicate);
+    return rows.defined() && std::ranges::any_of(slice(rows, 0, row, row + 1).to_vector(), predicate);
 }
 
 /// The output files of a command, its progress bar, and its count of failed rows.
@@ -86,6 +86,7 @@ private:
 using Evaluate = std::function<Mapped(const Tensor& input, const Tensor& context)>;
 
 int stream(const Arguments& arguments, const Flow& flow, ArrayReader input, Results& results, const Evaluate& evaluate) {
+    const NoGrad no_grad;
     std::optional<ArrayReader> contexts = open_context(arguments, flow);
     const std::int64_t chunk = chunk_rows(flow);
     Tensor context;
@@ -114,7 +115,11 @@ int log_prob(const Arguments& arguments) {
     const Flow flow = load_trained_flow(arguments);
     const ArrayReader input = open_input(arguments, flow);
     Results results(arguments, flow.dtype(), std::nullopt, flow.features());
-    return stream(arguments, flow, input, results, [&](const Tensor& x, const Tensor& context) { return Mapped{flow.log_prob(x, context), {}}; });
+    return stream(arguments, flow, input, results, [&](const Tensor& x, const Tensor& context) {
+        if (arguments.second_output.empty()) return Mapped{flow.log_prob(x, context), {}};
+        const Score score = flow.score(x, context);
+        return Mapped{score.log_prob, score.gradient};
+    });
 }
 
 int forward(const Arguments& arguments) {
@@ -127,14 +132,14 @@ int forward(const Arguments& arguments) {
 int inverse(const Arguments& arguments) {
     const Flow flow = load_trained_flow(arguments);
     const ArrayReader input = open_input(arguments, flow, false);
-    Results results(arguments, flow.dtype(), flow.features(), std::nullopt);
+    Results results(arguments, flow.dtype(), flow.features(), std::nullopt, flow.column_names());
     return stream(arguments, flow, input, results, [&](const Tensor& z, const Tensor& context) { return flow.inverse(z, context); });
 }
 
 int sample(const Arguments& arguments) {
     const Flow flow = load_trained_flow(arguments);
     std::optional<ArrayReader> contexts = open_context(arguments, flow);
-    Results results(arguments, flow.dtype(), flow.features(), std::nullopt);
+    Results results(arguments, flow.dtype(), flow.features(), std::nullopt, flow.column_names());
     const std::int64_t count = arguments.count;
     const std::int64_t chunk = chunk_rows(flow);
     // A chunk is all the draws of several contexts, or some of the draws of one.

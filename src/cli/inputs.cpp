@@ -1,6 +1,5 @@
 #include "kernels/message.hpp"
 #include "src/cli/commands.hpp"
-#include "src/core/tensor_access.hpp"
 
 namespace flowgpu::cli {
 
@@ -23,8 +22,8 @@ Flow load_trained_flow(const Arguments& arguments) {
     return flow;
 }
 
-ArrayReader open_input(const Arguments& arguments, const Flow& flow, bool /*as_data*/) {
-    return ArrayReader(arguments.input, {flow.dtype(), arguments.columns, {}, flow.features(), arguments.header});
+ArrayReader open_input(const Arguments& arguments, const Flow& flow, bool as_data) {
+    return ArrayReader(arguments.input, {flow.dtype(), arguments.columns, as_data ? flow.column_names() : std::vector<std::string>{}, flow.features(), arguments.header});
 }
 
 std::optional<ArrayReader> open_context(const Arguments& arguments, const Flow& flow) {
@@ -33,13 +32,7 @@ std::optional<ArrayReader> open_context(const Arguments& arguments, const Flow& 
         return std::nullopt;
     }
     if (arguments.context.empty()) throw ArgumentError(message("the flow needs a context of ", flow.context(), " numbers; give it with --context"));
-    return ArrayReader(arguments.context, {flow.dtype(), arguments.context_columns, {}, flow.context(), arguments.header});
-}
-
-Tensor rows_of(const Tensor& tensor, std::int64_t first, std::int64_t count) {
-    Shape shape = tensor.shape();
-    shape[0] = count;
-    return detail::TensorAccess::restride(tensor, shape, tensor.strides(), first * tensor.strides()[0]);
+    return ArrayReader(arguments.context, {flow.dtype(), arguments.context_columns, flow.context_names(), flow.context(), arguments.header});
 }
 
 }  // namespace flowgpu::cli

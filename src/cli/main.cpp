@@ -14,12 +14,14 @@ public:
         app_.set_version_flag("--version", FLOWGPU_VERSION);
         app_.require_subcommand(1);
 
-        with_input(command("log-prob", "The log density of each row", log_prob), "X");
+        with_input(command("log-prob", "The log density of each row", log_prob), "X")->add_option("--score", arguments_.second_output, "Write the gradient by x here");
         with_input(command("forward", "Map data to latent", forward), "X")
             ->add_option("--ladj", arguments_.second_output, "Write log |det dz/dx| here");
         with_input(command("inverse", "Map latent to data", inverse), "Z")
             ->add_option("--ladj", arguments_.second_output, "Write log |det dx/dz| here");
         declare_sample();
+        declare_train();
+        declare_plot();
         declare_bench();
         command("check", "Compare this device with float64 on the CPU", check);
         command("info", "The layers, the parameter count, and which kernels will run", info);
@@ -74,10 +76,42 @@ private:
         sub->add_option("--log-prob", arguments_.second_output, "Write the log density of each draw here");
     }
 
+    void declare_train() {
+        CLI::App* sub = with_input(command("train", "Train a flow on data", train), "X");
+        TrainOptions& options = arguments_.training;
+        sub->get_option("--output")->required()->description("The trained model, as .safetensors");
+        sub->option_defaults()->always_capture_default();
+        sub->add_option("--row-weights", arguments_.row_weights, "One weight for each row");
+        CLI::Option* epochs = sub->add_option("--epochs", options.epochs)->check(CLI::NonNegativeNumber);
+        sub->add_option("--steps", options.steps, "Instead of epochs")->check(CLI::PositiveNumber)->excludes(epochs);
+        sub->add_option("--batch-size", options.batch_size, "Over all ranks");
+        sub->add_option("--lr", options.optimizer.learning_rate, "Adam's learning rate");
+        sub->add_option_function<std::string>("--schedule", [&](const std::string& name) { options.cosine = name == "cosine"; }, "Of the rate")
+            ->check(CLI::IsMember({"constant", "cosine"}));
+        sub->add_option("--weight-decay", options.optimizer.weight_decay, "AdamW's");
+        sub->add_option("--clip", options.optimizer.clip_norm, "The longest gradient; 0 for no limit");
+        CLI::Option* fraction = sub->add_option("--validation", options.validation, "The fraction of rows to hold out");
+        CLI::Option* held = sub->add_option("--validation-input", arguments_.validation_input, "Rows to validate on instead")->excludes(fraction);
+        sub->add_option("--validation-context", arguments_.validation_context, "Their context")->needs(held);
+        sub->add_option("--patience", options.patience, "Epochs without progress before stopping; 0 for never");
+        sub->add_flag("!--no-standardize", options.standardize, "Give a fresh flow the data as it is");
+        sub->add_option("--seed", arguments_.seed);
+        sub->add_option("--checkpoint-seconds", options.checkpoint_seconds, "Time between checkpoints");
+        sub->add_flag("--resume", options.resume, "Carry on from the checkpoint beside the output, if there is one");
+    }
+
+    void declare_plot() {
+        CLI::App* sub = with_input(command("plot", "Draw the flow's samples over data, or its map and ladj", plot), "X");
+        sub->get_option("--input")->required(false);
+        sub->get_option("--output")->required()->description("The picture, as .png or .svg");
+        sub->add_option("--kind", arguments_.plot_kind, "By default corner, or spline for one feature without data")->check(CLI::IsMember({"corner", "spline"}));
+        sub->add_option("--seed", arguments_.seed);
+    }
+
     void declare_bench() {
         CLI::App* sub = command("bench", "Time flows", bench, -1);
         sub->add_option("--rows", arguments_.rows, "Batch sizes")->capture_default_str()->check(CLI::Range(1, 1 << 30));
-        sub->add_option("--ops", arguments_.ops)->capture_default_str()->check(CLI::IsMember({"log_prob", "sample"}));
+        sub->add_option("--ops", arguments_.ops)->capture_default_str()->check(CLI::IsMember(arguments_.ops));
         sub->add_option("--seconds", arguments_.seconds, "Time to spend on each measurement")->capture_default_str();
         sub->add_flag("--json", arguments_.json, "Print one JSON object a line");
     }

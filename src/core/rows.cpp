@@ -2,6 +2,7 @@
 
 #include "flowgpu/error.hpp"
 #include "kernels/message.hpp"
+#include "src/core/tensor_access.hpp"
 
 namespace flowgpu::detail {
 
@@ -21,7 +22,7 @@ std::optional<std::int64_t> row_stride(const Tensor& tensor, int row_rank) {
 
 kernels::Array input_rows(Tensor& tensor, int row_rank) {
     if (!tensor.defined()) return {};
-    if (!row_stride(tensor, row_rank)) tensor = tensor.clone();
+    if (!row_stride(tensor, row_rank)) tensor = copy_of(tensor);
     return {const_cast<void*>(tensor.bytes()), row_stride(tensor, row_rank).value_or(0)};
 }
 

@@ -87,33 +87,10 @@ double Tensor::item() const {
     return to_vector()[0];
 }
 
-Tensor Tensor::to(const Device& device) const {
-    require_defined(*this);
-    if (device.shares_memory_with(device_) && device.stream() == device_.stream()) {
-        Tensor same = *this;
-        same.device_ = device;  // it may name another thread count
-        return same;
-    }
-    Tensor moved = empty(shape_, dtype_, device);
-    moved.copy_from(*this);
-    return moved;
-}
-
-Tensor Tensor::to(DType dtype) const {
-    require_defined(*this);
-    if (dtype == dtype_) return *this;
-    Tensor converted = empty(shape_, dtype, device_);
-    const Tensor source = contiguous();
-    detail::perform(kernels::Convert{converted.data_, source.data_, size()}, converted);
-    return converted;
-}
-
-Tensor Tensor::contiguous() const { return is_contiguous() ? *this : clone(); }
-
-Tensor Tensor::clone() const {
-    Tensor copy = empty(shape_, dtype_, device_);
-    copy.copy_from(*this);
-    return copy;
+Tensor Tensor::detach() const {
+    Tensor same = *this;
+    same.node_ = nullptr;
+    return same;
 }
 
 void Tensor::copy_from(const Tensor& source) const {
@@ -121,14 +98,18 @@ void Tensor::copy_from(const Tensor& source) const {
     require_defined(source);
     if (source.shape_ != shape_) throw ShapeError(message("cannot copy the shape ", source.shape_, " into ", shape_));
     if (size() == 0) return;
-    const Tensor converted = source.to(dtype_);
+    Tensor converted = source;
+    if (source.dtype_ != dtype_) {
+        converted = empty(shape_, dtype_, source.device_);
+        detail::perform(kernels::Convert{converted.data_, detail::dense(source).data_, size()}, converted);
+    }
     if (converted.device_.shares_memory_with(device_) && converted.device_.stream() == device_.stream()) {
         detail::map_into(*this, kernels::Function::copy, converted);
     } else if (is_contiguous()) {
-        transfer(*this, converted.contiguous());
+        transfer(*this, detail::dense(converted));
     } else {
         const Tensor staged = empty(shape_, dtype_, device_);
-        transfer(staged, converted.contiguous());
+        transfer(staged, detail::dense(converted));
         detail::map_into(*this, kernels::Function::copy, staged);
     }
 }

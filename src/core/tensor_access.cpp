@@ -26,6 +26,12 @@ Shape row_major_strides(const Shape& shape) {
     return strides;
 }
 
+Tensor copy_of(const Tensor& tensor, DType dtype, const Device& device) {
+    Tensor copy = Tensor::empty(tensor.shape(), dtype, device);
+    copy.copy_from(tensor);
+    return copy;
+}
+
 Tensor expanded(const Tensor& tensor, const Shape& shape) {
     if (broadcast_shapes(tensor.shape(), shape) != shape) {
         throw ShapeError(message("the shape ", tensor.shape(), " does not broadcast to ", shape));
@@ -54,9 +60,10 @@ void require_like(std::string_view name, const Tensor& tensor, DType dtype, cons
     }
 }
 
-void map_into(const Tensor& out, kernels::Function function, MapInput a, MapInput b, MapInput c) {
+void map_into(const Tensor& out, kernels::Function function, MapInput a, MapInput b, MapInput c, kernels::Activation activation) {
     kernels::Map job;
     job.function = function;
+    job.activation = activation;
     job.size = out.size();
     // Axes of extent 1 are left out, so that the last axis is a real one.
     const auto for_each_axis = [&](auto visit) {

@@ -17,7 +17,11 @@ struct Storage {
 
 struct TensorAccess {
     static const std::shared_ptr<Node>& node(const Tensor& tensor) { return tensor.node_; }
-    static void set_node(Tensor& tensor, std::shared_ptr<Node> node) { tensor.node_ = std::move(node); }
+    static int output(const Tensor& tensor) { return tensor.output_; }
+    static void set_node(Tensor& tensor, std::shared_ptr<Node> node, int output = 0) {
+        tensor.node_ = std::move(node);
+        tensor.output_ = output;
+    }
 
     /// 0 for a view of the caller's memory, whose changes cannot be seen.
     static std::uint64_t version(const Tensor& tensor) {
@@ -29,6 +33,12 @@ struct TensorAccess {
 };
 
 Shape row_major_strides(const Shape& shape);
+
+/// A row-major copy in this precision and on this device, off the tape.
+Tensor copy_of(const Tensor& tensor, DType dtype, const Device& device);
+inline Tensor copy_of(const Tensor& tensor) { return copy_of(tensor, tensor.dtype(), tensor.device()); }
+/// The tensor if it is contiguous, else a copy; off the tape.
+inline Tensor dense(const Tensor& tensor) { return tensor.is_contiguous() ? tensor.detach() : copy_of(tensor); }
 
 /// A view with the given shape, which repeats along the axes that it adds or stretches.
 Tensor expanded(const Tensor& tensor, const Shape& shape);
@@ -48,7 +58,7 @@ struct MapInput {
     double constant = 0;
 };
 
-void map_into(const Tensor& out, kernels::Function function, MapInput a, MapInput b = {}, MapInput c = {});
+void map_into(const Tensor& out, kernels::Function function, MapInput a, MapInput b = {}, MapInput c = {}, kernels::Activation activation = kernels::Activation::none);
 
 /// Runs a job on the device, and in the precision, of `like`.
 inline void perform(const kernels::Job& job, const Tensor& like) {

@@ -1,12 +1,15 @@
 #include "src/flows/chain.hpp"
 
-#include "src/compiler/compile.hpp"
-
 namespace flowgpu::flows {
 
 using compiler::Builder;
 using compiler::Slot;
 using compiler::Slots;
+
+Chain::Chain(Parts parts, const std::shared_ptr<const nn::Parameters>& parameters, kernels::Usage usage)
+    : Stage(parameters, parts.features),
+      parts_(std::move(parts)),
+      programs_(*parameters, usage, [this](Builder& builder, int task) { write_program(builder, static_cast<Task>(task)); }) {}
 
 void Chain::write_program(Builder& builder, Task task) const {
     const int features = parts_.features;
@@ -35,39 +38,12 @@ void Chain::write_program(Builder& builder, Task task) const {
     builder.store(g_context, builder.adjoints(condition), total);
 }
 
-const Chain::Entry& Chain::prepare(Task task, Gradients gradients, bool few_rows, const Device& device) const {
-    Entry& entry = entries_[(static_cast<int>(task) * 3 + static_cast<int>(gradients)) * 2 + (few_rows ? 1 : 0)];
-    // Weights are packed on the flow's own stream, in order with the updates to them.
-    const Device& home = parameters_->flat().device();
-    const bool at_home = device.stream() == home.stream();
-    const std::uint64_t version = parameters_->version();
-    if ((at_home ? entry.packed : entry.settled) == version) return entry;
-
-    const std::scoped_lock lock(mutex_);
-    if (entry.executable == nullptr) {
-        const kernels::Usage usage{.dtype = parameters_->flat().dtype(), .gradients = gradients != Gradients::none,
-                                   .few_rows = few_rows, .tf32 = tf32_};
-        kernels::Program program = compiler::compile(usage, gradients, home, [&](Builder& builder) { write_program(builder, task); });
-        entry.name = program.tiling.name;
-        entry.executable = kernels::backend_of(home).load(std::move(program), usage, home);
-    }
-    if (entry.packed != version) {
-        entry.executable->pack(parameters_->current(), home);
-        entry.packed = version;
-    }
-    if (!at_home) {
-        home.synchronize();
-        entry.settled = version;
-    }
-    return entry;
-}
-
 void Chain::run(Task task, Gradients gradients, const kernels::Launch& launch, const Device& device) const {
-    if (launch.rows == 0) return;
-    const bool few_rows = gradients != Gradients::all && launch.rows <= kernels::backend_of(device).few_rows();
-    prepare(task, gradients, few_rows, device).executable->run(launch, device);
+    programs_.get(static_cast<int>(task), gradients, launch.rows, device).executable->run(launch, device);
 }
 
-const char* Chain::kernel_name(Task task) const { return prepare(task, Gradients::none, false, parameters_->flat().device()).name; }
+std::string Chain::kernel_name(Task task) const {
+    return programs_.get(static_cast<int>(task), Gradients::none, 1 << 20, parameters().flat().device()).name;
+}
 
 }  // namespace flowgpu::flows

@@ -42,33 +42,32 @@ Call map_call(const Flow& flow, Task task, const Tensor& in, const Tensor& conte
         throw ShapeError(message("the context has the shape ", context.shape(), ", but for an input of shape ", in.shape(),
                                  " it must have ", batch.append(flow.context()), ", or be one row"));
     }
-    return {.task = task, .rows = batch.size(), .in = in, .context = flow.context() > 0 ? context : Tensor()};
+    return {.task = task, .batch = batch, .in = in, .context = flow.context() > 0 ? context : Tensor(), .device = in.device()};
 }
 
-void map_into(const Flow& flow, Task task, const Tensor& out, const Tensor& ladj, const Tensor& in, const Tensor& context) {
-    Call call = map_call(flow, task, in, context);
-    check_output(flow, "the output", out, in.shape());
-    check_output(flow, task == Task::log_prob ? "log_prob" : "ladj", ladj, in.shape().first(in.rank() - 1));
-    call.out = out;
-    call.ladj = ladj;
-    flow.model().evaluate(call);
+void map_into(const Flow& flow, Task task, const Mapped& results, const Tensor& in, const Tensor& context) {
+    const Call call = map_call(flow, task, in, context);
+    check_output(flow, "the output", results.value, in.shape());
+    check_output(flow, task == Task::log_prob ? "log_prob" : "ladj", results.ladj, call.batch);
+    flow.model().evaluate(call, results);
 }
 
-Mapped map(const Flow& flow, Task task, const Tensor& in, const Tensor& context) {
-    Call call = map_call(flow, task, in, context);
-    if (task != Task::log_prob) call.out = Tensor::empty(in.shape(), in.dtype(), in.device());
-    call.ladj = Tensor::empty(in.shape().first(in.rank() - 1), in.dtype(), in.device());
-    flow.model().evaluate(call);
-    return {call.out, call.ladj};
+/// The rows of `batch` are shared out among those of the context.
+Call sample_call(const Flow& flow, const Shape& batch, const Tensor& context, std::uint64_t seed) {
+    const std::int64_t rows = batch.size();
+    const std::int64_t contexts = context_batch(flow, context).size();
+    if (rows > 0 && (contexts == 0 || rows % contexts != 0)) {
+        throw ShapeError(message(rows, " samples cannot be shared out evenly among ", contexts, " rows of context"));
+    }
+    const bool conditional = flow.context() > 0;
+    return {.task = Task::sample, .batch = batch, .context = conditional ? context : Tensor(),
+            .context_repeat = contexts <= 1 || rows == 0 ? 1 : rows / contexts, .seed = seed,
+            .device = conditional ? context.device() : flow.device()};
 }
 
-Shape sample_batch(const Flow& flow, std::int64_t count, const Tensor& context) {
+Call sample_call(const Flow& flow, std::int64_t count, const Tensor& context, std::uint64_t seed) {
     if (count < 0) throw ArgumentError(message("cannot draw ", count, " samples"));
-    return context_batch(flow, context).append(count);
-}
-
-Tensor empty_for(const Flow& flow, const Shape& shape, const Tensor& context) {
-    return Tensor::empty(shape, flow.dtype(), flow.context() > 0 ? context.device() : flow.device());
+    return sample_call(flow, context_batch(flow, context).append(count), context, seed);
 }
 
 }  // namespace
@@ -79,13 +78,15 @@ DType Flow::dtype() const { return model_->parameters().flat().dtype(); }
 const Device& Flow::device() const { return model_->parameters().flat().device(); }
 const std::string& Flow::definition() const { return model_->recipe().definition; }
 bool Flow::is_fresh() const { return model_->is_fresh(); }
-Tensor Flow::parameters() const { return model_->parameters().flat(); }
+Tensor Flow::parameters() const { return model_->parameters().leaf(); }
+const std::vector<std::string>& Flow::column_names() const { return model_->names.columns; }
+const std::vector<std::string>& Flow::context_names() const { return model_->names.context; }
 
 std::map<std::string, Tensor> Flow::named(const Tensor& flat) const {
     if (flat.shape() != parameters().shape()) {
         throw ShapeError(message("the tensor has the shape ", flat.shape(), ", but the parameters have ", parameters().shape()));
     }
-    return model_->parameters().split(flat.contiguous());
+    return model_->parameters().split(detail::dense(flat));
 }
 
 std::string Flow::summary() const {
@@ -93,51 +94,69 @@ std::string Flow::summary() const {
                                name_of(dtype()), "\nlayers:\n");
     int index = 0;
     for (const flows::LayerRecipe& layer : model_->recipe().layers) text += message("  ", index++, ": ", layer.summary, '\n');
-    return text + message("base:        ", model_->recipe().base.layer.summary, "\ndevice:      ", device().name(), " (",
-                          device().description(), ")\nkernels:\n  log_prob:  ", model_->chain().kernel_name(Task::log_prob),
-                          "\n  sample:    ", model_->chain().kernel_name(Task::sample), '\n');
+    return text + message("base:        ", model_->recipe().base.layer.summary, "\ninputs:      ",
+                          model_->is_standardized() ? "standardised" : "as given", "\ndevice:      ", device().name(), " (",
+                          device().description(), ")\nkernels:\n  log_prob:  ", model_->kernel_names(Task::log_prob),
+                          "\n  sample:    ", model_->kernel_names(Task::sample), '\n');
 }
 
-Tensor Flow::log_prob(const Tensor& x, const Tensor& context) const { return map(*this, Task::log_prob, x, context).ladj; }
-Mapped Flow::forward(const Tensor& x, const Tensor& context) const { return map(*this, Task::forward, x, context); }
-Mapped Flow::inverse(const Tensor& z, const Tensor& context) const { return map(*this, Task::inverse, z, context); }
+Tensor Flow::log_prob(const Tensor& x, const Tensor& context) const { return model_->apply(map_call(*this, Task::log_prob, x, context)).ladj; }
+Mapped Flow::forward(const Tensor& x, const Tensor& context) const { return model_->apply(map_call(*this, Task::forward, x, context)); }
+Mapped Flow::inverse(const Tensor& z, const Tensor& context) const { return model_->apply(map_call(*this, Task::inverse, z, context)); }
 
 void Flow::log_prob_into(const Tensor& log_prob, const Tensor& x, const Tensor& context) const {
-    map_into(*this, Task::log_prob, {}, log_prob, x, context);
+    map_into(*this, Task::log_prob, {{}, log_prob}, x, context);
 }
 
 void Flow::forward_into(const Tensor& z, const Tensor& ladj, const Tensor& x, const Tensor& context) const {
-    map_into(*this, Task::forward, z, ladj, x, context);
+    map_into(*this, Task::forward, {z, ladj}, x, context);
 }
 
 void Flow::inverse_into(const Tensor& x, const Tensor& ladj, const Tensor& z, const Tensor& context) const {
-    map_into(*this, Task::inverse, x, ladj, z, context);
+    map_into(*this, Task::inverse, {x, ladj}, z, context);
 }
 
-Tensor Flow::sample(std::int64_t count, const Tensor& context, std::uint64_t seed) const {
-    Tensor x = empty_for(*this, sample_batch(*this, count, context).append(features()), context);
-    sample_into(x, {}, context, seed);
-    return x;
+Score Flow::score(const Tensor& x, const Tensor& context) const {
+    Score score{Tensor::empty(batch_of(*this, "x", x, features()), dtype(), x.device()), Tensor::empty(x.shape(), dtype(), x.device())};
+    score_into(score.log_prob, score.gradient, x, context);
+    return score;
+}
+
+void Flow::score_into(const Tensor& log_prob, const Tensor& gradient, const Tensor& x, const Tensor& context) const {
+    const Call call = map_call(*this, Task::log_prob, x, context);
+    check_output(*this, "log_prob", log_prob, call.batch);
+    check_output(*this, "the gradient", gradient, x.shape());
+    model_->evaluate(call, {{}, log_prob}, {.g_ladj = model_->ones(call.batch), .g_in = gradient});
+}
+
+Samples Flow::rsample_and_log_prob(std::int64_t count, const Tensor& context, std::uint64_t seed) const {
+    const Mapped draws = model_->apply(sample_call(*this, count, context, seed));
+    return {draws.value, draws.ladj};
+}
+
+Tensor Flow::rsample(std::int64_t count, const Tensor& context, std::uint64_t seed) const {
+    Call call = sample_call(*this, count, context, seed);
+    call.wants_ladj = false;
+    return model_->apply(call).value;
 }
 
 Samples Flow::sample_and_log_prob(std::int64_t count, const Tensor& context, std::uint64_t seed) const {
-    const Shape batch = sample_batch(*this, count, context);
-    Samples samples{empty_for(*this, batch.append(features()), context), empty_for(*this, batch, context)};
-    sample_into(samples.x, samples.log_prob, context, seed);
-    return samples;
+    const NoGrad no_grad;
+    return rsample_and_log_prob(count, context, seed);
+}
+
+Tensor Flow::sample(std::int64_t count, const Tensor& context, std::uint64_t seed) const {
+    const NoGrad no_grad;
+    return rsample(count, context, seed);
 }
 
 void Flow::sample_into(const Tensor& x, const Tensor& log_prob, const Tensor& context, std::uint64_t seed, std::int64_t first_row) const {
-    const Shape batch = batch_of(*this, "x", x, features());
-    check_output(*this, "log_prob", log_prob, batch);
-    const std::int64_t rows = batch.size();
-    const std::int64_t contexts = context_batch(*this, context).size();
-    if (rows == 0) return;
-    if (contexts == 0 || rows % contexts != 0) {
-        throw ShapeError(message(rows, " samples cannot be shared out evenly among ", contexts, " rows of context"));
-    }
-    Call call{Task::sample, rows, {}, this->context() > 0 ? context : Tensor(), contexts == 1 ? 1 : rows / contexts, x, log_prob, seed, first_row};
-    model_->evaluate(call);
+    Call call = sample_call(*this, batch_of(*this, "x", x, features()), context, seed);
+    check_output(*this, "log_prob", log_prob, call.batch);
+    call.first_row = first_row;
+    call.wants_ladj = log_prob.defined();
+    call.device = x.device();
+    model_->evaluate(call, {x, log_prob});
 }
 
 }  // namespace flowgpu

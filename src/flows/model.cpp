@@ -1,32 +1,132 @@
 #include "src/flows/model.hpp"
 
-#include "kernels/message.hpp"
-#include "src/core/rows.hpp"
+#include "src/autodiff/recording.hpp"
 
 namespace flowgpu::flows {
 
 Model::Model(FlowRecipe recipe, std::optional<nn::Records> weights, const FlowOptions& options)
-    : recipe_(std::move(recipe)), parameters_(weights ? nn::Parameters(std::move(*weights)) : nn::Parameters(options.seed)) {
-    const auto [features, context_width] = recipe_.widths;
-    std::vector<LayerPointer> layers;
+    : recipe_(std::move(recipe)),
+      options_(options),
+      parameters_(weights ? std::make_shared<nn::Parameters>(std::move(*weights)) : std::make_shared<nn::Parameters>(options.seed)) {
+    const auto site = [&](std::string name) { return Site{parameters_.get(), std::move(name), recipe_.widths.features, recipe_.widths.context}; };
     for (const LayerRecipe& layer : recipe_.layers) {
-        layers.push_back(layer.build({&parameters_, message("transform.transforms.", layers.size()), features, context_width}));
+        const Site here = site(message("transform.transforms.", parts_.size()));
+        parts_.push_back(layer.build ? Part{layer.build(here), {}} : Part{{}, layer.build_segment(here, {parameters_, {.tf32 = options.tf32}})});
     }
-    Chain::Parts parts{features, context_width, make_composition(std::move(layers)),
-                       recipe_.base.layer.build({&parameters_, "base", features, context_width}), recipe_.base.bounded, nullptr};
-    parameters_.finish(options.dtype.value_or(DType::float32), options.device);
-    fresh_version_ = parameters_.version();
-    chain_ = std::make_unique<Chain>(std::move(parts), parameters_, options.tf32);
+    base_ = recipe_.base.layer.build(site("base"));
+    x_scaler_ = make_scaler("standardization.x", recipe_.widths.features);
+    if (recipe_.widths.context > 0) context_scaler_ = make_scaler("standardization.context", recipe_.widths.context);
+
+    one_ = Tensor::from({1}, {}, options.dtype.value_or(DType::float32), options.device);
+    parameters_->finish(one_.dtype(), options.device);
+    fresh_version_ = parameters_->version();
+    assemble();
 }
 
-void Model::evaluate(Call& call) const {
-    kernels::Launch launch{.rows = call.rows, .seed = call.seed, .first_row = call.first_row};
-    launch.arrays[in] = detail::input_rows(call.in);
-    launch.arrays[context] = detail::input_rows(call.context);
-    launch.arrays[context].repeat = call.context_repeat;
-    launch.arrays[out] = detail::output_rows("the output", call.out);
-    launch.arrays[ladj] = detail::output_rows("the output", call.ladj, 0);
-    chain_->run(call.task, Gradients::none, launch, (call.in.defined() ? call.in : call.out).device());
+Model::Scaler Model::make_scaler(const std::string& name, int width) {
+    Scaler scaler{.name = name, .active = parameters_->offers(name + ".loc")};
+    const auto declare = [&](const char* part) {
+        return scaler.active ? parameters_->constant(name + part, {width}, {}) : parameters_->fixed(std::vector<double>(width, 1));
+    };
+    scaler.loc = declare(".loc");
+    scaler.scale = declare(".scale");
+    scaler.layer = make_inverse(make_stored(transforms::Univariate::of<kernels::Affine>(), width, {scaler.loc, scaler.scale}));
+    return scaler;
+}
+
+void Model::assemble() {
+    const auto chain = [&](Chain::Parts parts) { return std::make_shared<Chain>(std::move(parts), parameters_, kernels::Usage{.tf32 = options_.tf32}); };
+    const auto [features, context_width] = recipe_.widths;
+    std::vector<LayerPointer> run;
+    if (x_scaler_.active) run.push_back(x_scaler_.layer);
+    segments_.clear();
+    for (const Part& part : parts_) {
+        if (part.layer != nullptr) {
+            run.push_back(part.layer);
+            continue;
+        }
+        if (!run.empty()) segments_.push_back(chain({features, context_width, make_composition(std::exchange(run, {}))}));
+        segments_.push_back(part.segment);
+    }
+    const LayerPointer context_map = context_scaler_.active ? context_scaler_.layer : nullptr;
+    last_ = chain({features, context_width, make_composition(run), base_, recipe_.base.bounded, segments_.empty() ? context_map : nullptr});
+    context_chain_ = context_map != nullptr && !segments_.empty() ? chain({context_width, 0, context_map}) : nullptr;
+}
+
+bool Model::is_fused() const { return std::ranges::all_of(segments_, &Segment::is_fused); }
+
+std::string Model::kernel_names(Task task) const {
+    std::string text;
+    for (const SegmentPointer& segment : segments_) text += segment->kernel_name(task == Task::sample ? Task::inverse : Task::forward) + "; ";
+    return text + last_->kernel_name(task);
+}
+
+bool Model::can_standardize() const { return !recipe_.base.bounded && std::ranges::none_of(recipe_.layers, &LayerRecipe::restricted); }
+
+Scaling Model::scaling() const {
+    if (!x_scaler_.active) return {};
+    return {parameters_->values(x_scaler_.loc, recipe_.widths.features), parameters_->values(x_scaler_.scale, recipe_.widths.features)};
+}
+
+void Model::standardize(const Scaling& x, const Scaling& context_scaling) {
+    for (const auto& [scaler, scaling] : {std::pair{&x_scaler_, &x}, {&context_scaler_, &context_scaling}}) {
+        if (scaling->loc.empty()) continue;
+        parameters_->assign(scaler->name + ".loc", scaler->loc, scaling->loc);
+        parameters_->assign(scaler->name + ".scale", scaler->scale, scaling->scale);
+        scaler->active = true;
+    }
+    assemble();
+}
+
+Tensor Model::ones(const Shape& shape) const { return detail::expanded(one_, shape); }
+
+Mapped Model::apply(const Call& call) const { return segments_.empty() ? last_->apply(call) : apply_segments(call); }
+
+Mapped Model::apply_segments(Call call) const {
+    const Task task = call.task;
+    const Call given = call;
+    if (context_chain_ != nullptr) {
+        const Shape rows = call.context.shape().first(call.context.rank() - 1);
+        call.context = context_chain_->apply({.task = Task::forward, .batch = rows, .in = call.context, .device = call.device}).value;
+    }
+    const bool backward = task == Task::inverse || task == Task::sample;
+    Tensor total;
+    for (std::size_t step = 0; step <= segments_.size(); ++step) {
+        const std::size_t index = backward ? segments_.size() - step : step;
+        const bool is_last = index == segments_.size();
+        call.task = is_last ? task : backward ? Task::inverse : Task::forward;
+        const Mapped mapped = is_last ? last_->apply(call) : segments_[index]->apply(call);
+        call.in = mapped.value;
+        if (!call.wants_ladj) continue;
+        if (!total.defined()) {
+            total = mapped.ladj;
+        } else if (task == Task::log_prob) {
+            total = detail::add_log_densities(total, mapped.ladj);
+        } else {
+            total = task == Task::sample ? total - mapped.ladj : total + mapped.ladj;
+        }
+    }
+    if (task == Task::log_prob) {  // as in a single chain, an infinite point has no density
+        constexpr double infinity = std::numeric_limits<double>::infinity();
+        total = where(equal(max(abs(given.in.detach()), -1), infinity), -infinity, total);
+    }
+    return {call.in, total};
+}
+
+void Model::evaluate(const Call& call, const Mapped& results, const Cotangents& cotangents) const {
+    if (segments_.empty()) return last_->evaluate(call, results, cotangents);
+
+    const bool differentiate = cotangents.g_ladj.defined();
+    const GradMode mode(differentiate);
+    Call recorded = call;
+    if (cotangents.g_in.defined()) recorded.in = call.in.with_grad();
+    const Mapped mapped = apply_segments(recorded);
+    if (results.value.defined()) results.value.copy_from(mapped.value);
+    if (results.ladj.defined()) results.ladj.copy_from(mapped.ladj);
+    if (cotangents.g_in.defined()) cotangents.g_in.copy_from(grad(mapped.ladj, recorded.in, {{cotangents.g_ladj}}));
+    if (const Tensor& sums = cotangents.g_parameters; sums.defined()) {
+        detail::map_into(sums, kernels::Function::add, sums, grad(mapped.ladj, parameters_->leaf(), {{cotangents.g_ladj}}));
+    }
 }
 
 }  // namespace flowgpu::flows

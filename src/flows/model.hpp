@@ -6,35 +6,76 @@
 
 namespace flowgpu::flows {
 
-/// One evaluation. The tensors have been checked, and undefined ones are skipped.
-struct Call {
-    Task task;
-    std::int64_t rows = 0;
-    Tensor in, context;
-    std::int64_t context_repeat = 1;  ///< how many rows each row of the context serves
-    Tensor out, ladj;
-    std::uint64_t seed = 0;
-    std::int64_t first_row = 0;
+/// x = loc + scale u, where u is what the layers see. Empty if there is none.
+struct Scaling {
+    std::vector<double> loc, scale;
 };
 
-/// What a Flow is a handle to.
+/// What a Flow is a handle to. Layers that can be fused are, so most flows are one chain. The
+/// others are a list of segments that ends in a chain with the base.
 class Model {
 public:
+    struct Names {
+        std::vector<std::string> columns, context;
+    };
+
     /// Without `weights` the flow is fresh.
     Model(FlowRecipe recipe, std::optional<nn::Records> weights, const FlowOptions& options);
 
     [[nodiscard]] const FlowRecipe& recipe() const { return recipe_; }
-    [[nodiscard]] const nn::Parameters& parameters() const { return parameters_; }
-    [[nodiscard]] const Chain& chain() const { return *chain_; }
-    [[nodiscard]] bool is_fresh() const { return !parameters_.is_loaded() && parameters_.version() == fresh_version_; }
+    [[nodiscard]] const FlowOptions& options() const { return options_; }
+    [[nodiscard]] const nn::Parameters& parameters() const { return *parameters_; }
+    [[nodiscard]] bool is_fresh() const { return !parameters_->is_loaded() && parameters_->version() == fresh_version_; }
+    [[nodiscard]] bool is_fused() const;
+    [[nodiscard]] std::string kernel_names(Task task) const;
 
-    void evaluate(Call& call) const;
+    /// Whether a shift and a scale of x leave the flow able to describe the same data.
+    [[nodiscard]] bool can_standardize() const;
+    [[nodiscard]] bool is_standardized() const { return x_scaler_.active; }
+    [[nodiscard]] Scaling scaling() const;
+    /// No other thread may be using the flow.
+    void standardize(const Scaling& x, const Scaling& context);
+
+    /// On the tape.
+    [[nodiscard]] Mapped apply(const Call& call) const;
+    /// Into the caller's tensors, and off the tape. See Stage::evaluate.
+    void evaluate(const Call& call, const Mapped& results, const Cotangents& cotangents = {}) const;
+
+    /// A view of the number 1.
+    [[nodiscard]] Tensor ones(const Shape& shape) const;
+
+    Names names;
 
 private:
+    /// A layer that undoes a Scaling, once it has one.
+    struct Scaler {
+        std::string name;
+        nn::Block loc, scale;
+        LayerPointer layer;
+        bool active = false;
+    };
+    /// One of the two is set.
+    struct Part {
+        LayerPointer layer;
+        SegmentPointer segment;
+    };
+
+    Scaler make_scaler(const std::string& name, int width);
+    void assemble();
+    [[nodiscard]] Mapped apply_segments(Call call) const;
+
     FlowRecipe recipe_;
-    nn::Parameters parameters_;
+    FlowOptions options_;
+    std::shared_ptr<nn::Parameters> parameters_;
     std::uint64_t fresh_version_ = 0;
-    std::unique_ptr<Chain> chain_;
+    Tensor one_;
+    Scaler x_scaler_, context_scaler_;
+    std::vector<Part> parts_;
+    LayerPointer base_;
+
+    std::vector<SegmentPointer> segments_;  ///< those before the last chain
+    std::shared_ptr<const Chain> last_;
+    std::shared_ptr<const Chain> context_chain_;  ///< scales the context once for several segments
 };
 
 }  // namespace flowgpu::flows

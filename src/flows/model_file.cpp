@@ -7,16 +7,30 @@
 
 namespace flowgpu::flows {
 
-io::Archive to_archive(const Model& model) {
-    const io::Json header{{"format", format_version}, {"definition", *io::parse_json(model.recipe().definition)}};
-    return {model.parameters().records(), {{"flowgpu", header.dump()}}, model.parameters().flat().dtype()};
+namespace {
+
+std::vector<std::string> read_names(const io::Json& header, const char* key, int count) {
+    const io::Json names = header.value(key, io::Json::array());
+    const bool strings = names.is_array() && std::all_of(names.begin(), names.end(), [](const io::Json& name) { return name.is_string(); });
+    if (!strings || (!names.empty() && std::ssize(names) != count)) {
+        throw DefinitionError(message("the metadata's \"", key, "\" must be a list of ", count, " names"));
+    }
+    return names;
 }
 
-std::shared_ptr<Model> from_archive(io::Archive archive, FlowOptions options) {
+}  // namespace
+
+io::Archive to_archive(const Model& model) {
+    const io::Json header{{"format", format_version}, {"definition", *io::parse_json(model.recipe().definition)},
+ {"columns", model.names.columns}, {"context_columns", model.names.context}};
+    return {model.parameters().records(), {{"flowgpu", header.dump(-1, ' ', false, io::Json::error_handler_t::replace)}}, model.parameters().flat().dtype()};
+}
+
+io::Json checked_header(const io::Archive& archive) {
     if (!archive.metadata.contains("flowgpu")) {
         throw DefinitionError("the file holds tensors but no definition; give a JSON definition as the model, and this file as its weights");
     }
-    const io::Json header = *io::parse_json(archive.metadata["flowgpu"]);
+    io::Json header = *io::parse_json(archive.metadata.at("flowgpu"));
     if (!header.contains("format") || !header["format"].is_number_unsigned() || header["format"] == 0) {
         throw DefinitionError("the metadata \"flowgpu\" has no format version");
     }
@@ -25,8 +39,17 @@ std::shared_ptr<Model> from_archive(io::Archive archive, FlowOptions options) {
                                       format_version, "; upgrade flowgpu to open it"));
     }
     if (!header.contains("definition")) throw DefinitionError("the metadata \"flowgpu\" has no definition");
+    return header;
+}
+
+std::shared_ptr<Model> from_archive(io::Archive archive, FlowOptions options) {
+    const io::Json header = checked_header(archive);
     options.dtype = options.dtype.value_or(archive.dtype);
-    return std::make_shared<Model>(read_definition(header["definition"]), std::move(archive.tensors), options);
+    std::erase_if(archive.tensors, [](const auto& item) { return item.first.starts_with(checkpoint_prefix); });
+    auto model = std::make_shared<Model>(read_definition(header["definition"]), std::move(archive.tensors), options);
+    const auto [features, context] = model->recipe().widths;
+    model->names = {read_names(header, "columns", features), read_names(header, "context_columns", context)};
+    return model;
 }
 
 }  // namespace flowgpu::flows

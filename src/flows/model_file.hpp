@@ -6,11 +6,15 @@
 namespace flowgpu::flows {
 
 inline constexpr int format_version = 1;
+/// A checkpoint is a model with more tensors, whose names start with this.
+inline constexpr std::string_view checkpoint_prefix = "training.";
 
 /// The tensors of a model, with its format version and definition under the metadata key "flowgpu".
 io::Archive to_archive(const Model& model);
 
-/// Throws DefinitionError if the archive is not a model of a format that this release reads.
+/// That metadata. Throws DefinitionError unless it is of a format that this release reads.
+io::Json checked_header(const io::Archive& archive);
+
 std::shared_ptr<Model> from_archive(io::Archive archive, FlowOptions options);
 
 }  // namespace flowgpu::flows

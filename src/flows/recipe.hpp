@@ -3,7 +3,9 @@
 // A definition is first read whole into recipes, which allocate nothing, and only then built. So a
 // typo is reported before any complaint about the weights, and limits hold before memory is spent.
 
+#include "kernels/backend.hpp"
 #include "src/flows/options.hpp"
+#include "src/flows/segment.hpp"
 #include "src/transforms/conditioned.hpp"
 
 namespace flowgpu::flows {
@@ -16,10 +18,20 @@ struct Widths {
     int context = 0;
 };
 
+struct SegmentSetting {
+    std::shared_ptr<nn::Parameters> parameters;
+    kernels::Usage usage;
+};
+
 struct LayerRecipe {
     std::string summary;
     double parameter_count = 0;  ///< at most
     std::function<LayerPointer(const Site&)> build;
+    /// Instead of `build`, for a layer that cannot be part of a tile program.
+    std::function<SegmentPointer(const Site&, const SegmentSetting&)> build_segment;
+    /// It is defined only on part of the space, so data must reach it unscaled.
+    bool restricted = false;
+    double spline_bound = 0;  ///< for plots
 };
 
 struct BaseRecipe {

@@ -11,6 +11,7 @@ namespace {
 LayerRecipe describe(const char* structure, Widths widths, int inputs, const ConditioningRecipe& conditioning) {
     const double outputs = static_cast<double>(widths.features) * conditioning.univariate.univariate.parameter_count();
     LayerRecipe recipe{message(structure, ", ", conditioning.univariate.summary), outputs, {}};
+    recipe.spline_bound = conditioning.univariate.univariate.settings.bound;
     if (inputs == 0) return recipe;
     recipe.parameter_count = conditioning.network.parameter_count(inputs, outputs);
     recipe.summary += conditioning.network.residual ? ", residual network" : ", network";

@@ -91,7 +91,7 @@ void ArrayWriter::write(const Tensor& rows) {
     if (rows.rank() != (width_ ? 2 : 1) || (width_ && rows.shape()[1] != *width_)) {
         throw ShapeError(message("cannot write the shape ", rows.shape(), " to a file of ", width_.value_or(1), " columns"));
     }
-    const Tensor host = rows.to(Device::cpu()).to(dtype_).contiguous();
+    const Tensor host = rows.to(Device::cpu()).to(dtype_).detach().contiguous();
     rows_ += host.shape()[0];
     if (delimiter_ == 0) return file_->write({static_cast<const char*>(host.bytes()), host.size() * size_of(dtype_)});
     file_->write(with_type(dtype_, [&]<class T>() { return as_text(host.data<T>(), host.size(), width_.value_or(1), delimiter_); }));

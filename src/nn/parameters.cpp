@@ -99,6 +99,7 @@ void Parameters::finish(DType dtype, const Device& device) {
                                       loaded_.size() > 1 ? message(", nor have ", loaded_.size() - 1, " more") : ""));
     }
     flat_ = Tensor::from(host_flat_, {std::ssize(host_flat_)}, dtype, device);
+    leaf_ = flat_.with_grad();
     extras_ = Tensor::from(host_extras_, {std::ssize(host_extras_)}, dtype, device);
     host_flat_ = std::vector<double>();
     host_extras_ = std::vector<double>();
@@ -144,6 +145,8 @@ std::map<std::string, Tensor> Parameters::split(const Tensor& flat) const {
     }
     return views;
 }
+
+std::vector<double> Parameters::values(Block block, int count) const { return flat_part(extras_, block.first, {count}).to_vector(); }
 
 void Parameters::assign(const std::string& name, Block block, const std::vector<double>& values) {
     const Shape shape{std::ssize(values)};

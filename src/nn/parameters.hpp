@@ -77,6 +77,8 @@ public:
     void finish(DType dtype, const Device& device);
 
     [[nodiscard]] const Tensor& flat() const { return flat_; }
+    /// The same memory, as a leaf of the tape.
+    [[nodiscard]] const Tensor& leaf() const { return leaf_; }
     [[nodiscard]] std::uint64_t version() const;
     /// The sources of a program, with derived matrices brought up to date.
     [[nodiscard]] kernels::Weights current() const;
@@ -87,6 +89,8 @@ public:
 
     /// Views of the trainable tensors in a tensor that is shaped like `flat`.
     [[nodiscard]] std::map<std::string, Tensor> split(const Tensor& flat) const;
+    /// The values of constants.
+    [[nodiscard]] std::vector<double> values(Block block, int count) const;
     /// Overwrites constants, and from now on saves them under `name`.
     void assign(const std::string& name, Block block, const std::vector<double>& values);
     [[nodiscard]] Records records() const;
@@ -118,6 +122,7 @@ private:
     std::vector<double> host_extras_{0};
 
     Tensor flat_;
+    Tensor leaf_;
     Tensor extras_;
     mutable std::mutex mutex_;
     mutable std::uint64_t derived_version_ = 0;

@@ -134,15 +134,19 @@ void Sweep::Pass::advance(int first, int last) const {
 
 Slot Sweep::Pass::outputs(int first, int count, int level) const {
     const int each = sweep_->outputs_per_feature_;
-    std::vector<int> rows(static_cast<std::size_t>(count) * each);
-    for (int feature = 0; feature < count; ++feature) {
-        for (int k = 0; k < each; ++k) {
-            rows[builder_->parameter_position(count, each, feature, k)] = sweep_->features_.order[first + feature] * each + k;
-        }
+    const int size = count * each;
+    const auto position = [&](int i) { return builder_->parameter_position(count, each, i / each, i % each); };
+    // A backward pass sums over these outputs, so it takes them in the same order in every tiling.
+    const bool reorder = builder_->recording() && builder_->tiling().features_across_lanes;
+    const Slot out = builder_->allocate(size);
+    std::vector<int> rows(size);
+    compiler::Slots places(size);
+    for (int i = 0; i < size; ++i) {
+        rows[reorder ? i : position(i)] = sweep_->features_.order[first + i / each] * each + i % each;
+        places[position(i)] = out + i;
     }
-    const Slot out = builder_->allocate(count * each);
     builder_->product(sweep_->slice(static_cast<int>(sums_.size()), std::move(rows), level), values_.back(), out);
-    return out;
+    return reorder ? builder_->contiguous(places) : out;
 }
 
 }  // namespace flowgpu::nn

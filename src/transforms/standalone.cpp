@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "flowgpu/ops.hpp"
 #include "src/compiler/compile.hpp"
 #include "src/core/rows.hpp"
 #include "src/core/tensor_access.hpp"
@@ -91,25 +92,54 @@ kernels::Array broadcast_rows(Tensor& tensor, const Shape& batch, const Shape& l
     return rows;
 }
 
+/// `inputs` is the input, then the parameters. Each is replaced by what the launch reads.
+kernels::Launch make_launch(const Univariate& univariate, const Shape& batch, std::vector<Tensor>& inputs) {
+    kernels::Launch launch{.rows = batch.size()};
+    launch.arrays[in] = broadcast_rows(inputs[0], batch, {});
+    for (std::size_t i = 0; i < univariate.shapes.size(); ++i) launch.arrays[parameter + i] = broadcast_rows(inputs[i + 1], batch, univariate.shapes[i]);
+    return launch;
+}
+
+std::vector<Tensor> pull_back(const Univariate& univariate, bool inverse, const Shape& batch, const Pullback& pull) {
+    const Tensor& like = pull.inputs[0];
+    std::vector<Tensor> inputs = pull.inputs;
+    std::vector<Tensor> cotangents = pull.cotangents;
+    kernels::Launch launch = make_launch(univariate, batch, inputs);
+    launch.arrays[g_out] = detail::input_rows(cotangents[0], 0);
+    launch.arrays[g_ladj] = detail::input_rows(cotangents[1], 0);
+    std::vector<Tensor> gradients(inputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+        if (!pull.needed[i]) continue;
+        const Shape last = i == 0 ? Shape{} : univariate.shapes[i - 1];
+        gradients[i] = Tensor::empty(with_axes(batch, last), like.dtype(), like.device());
+        launch.arrays[i == 0 ? std::size_t{g_in} : g_parameter + i - 1] = {gradients[i].mutable_bytes(), last.size()};
+    }
+    executable_for(univariate, inverse, Gradients::inputs, like).run(launch, like.device());
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+        if (pull.needed[i]) gradients[i] = sum_to(gradients[i], pull.inputs[i].shape());
+    }
+    return gradients;
+}
+
 }  // namespace
 
 Mapped apply_standalone(const Univariate& univariate, const std::vector<Tensor>& parameters, const Tensor& input, bool inverse) {
     detail::require_like("the input", input, input.dtype(), input.device());
     Shape batch = input.shape();
+    std::vector<Tensor> inputs{input};
     for (std::size_t i = 0; i < parameters.size(); ++i) {
         detail::require_like("a parameter", parameters[i], input.dtype(), input.device());
         batch = broadcast_shapes(batch, parameters[i].shape().first(parameters[i].rank() - univariate.shapes[i].rank()));
+        inputs.push_back(parameters[i]);
     }
-    const Mapped result{Tensor::empty(batch, input.dtype(), input.device()), Tensor::empty(batch, input.dtype(), input.device())};
-    kernels::Launch launch{.rows = batch.size()};
-    Tensor x = input;
-    std::vector<Tensor> rows = parameters;
-    launch.arrays[in] = broadcast_rows(x, batch, {});
-    for (std::size_t i = 0; i < rows.size(); ++i) launch.arrays[parameter + i] = broadcast_rows(rows[i], batch, univariate.shapes[i]);
-    launch.arrays[out] = {result.value.mutable_bytes(), 1};
-    launch.arrays[ladj] = {result.ladj.mutable_bytes(), 1};
+    std::vector<Tensor> results{Tensor::empty(batch, input.dtype(), input.device()), Tensor::empty(batch, input.dtype(), input.device())};
+    std::vector<Tensor> rows = inputs;
+    kernels::Launch launch = make_launch(univariate, batch, rows);
+    launch.arrays[out] = {results[0].mutable_bytes(), 1};
+    launch.arrays[ladj] = {results[1].mutable_bytes(), 1};
     executable_for(univariate, inverse, Gradients::none, input).run(launch, input.device());
-    return result;
+    results = record(std::move(results), std::move(inputs), [=](const Pullback& pull) { return pull_back(univariate, inverse, batch, pull); }, "a fused bijection");
+    return {results[0], results[1]};
 }
 
 }  // namespace flowgpu::transforms

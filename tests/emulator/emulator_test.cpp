@@ -106,6 +106,9 @@ TEST_F(Emulator, FlowsTooWideForSharedMemoryGiveTheSameResults) {
         const Samples expected = cpu.sample_and_log_prob(45, context);
         EXPECT_LT(max_error(wide.sample(45, on_device), expected.x), 1e-10);
         EXPECT_LT(max_error(wide.log_prob(expected.x.to(device), on_device), expected.log_prob), 1e-9);
+        EXPECT_LT(relative_error(grad(wide.rsample(45, on_device), wide.parameters()), grad(cpu.rsample(45, context), cpu.parameters())), 1e-9);
+        EXPECT_LT(relative_error(grad(wide.log_prob(expected.x.to(device), on_device), wide.parameters()),
+                                 grad(cpu.log_prob(expected.x, context), cpu.parameters())), 1e-9);
     }
 }
 
@@ -117,6 +120,25 @@ TEST_F(Emulator, Tf32IsOptInAndLessAccurate) {
     EXPECT_LT(by_default, 1e-5);
     EXPECT_GT(in_tf32, 10 * by_default);
     EXPECT_LT(in_tf32, 1e-2);
+}
+
+TEST_F(Emulator, TrainingStepsReplayAsAGraphWithoutTheHost) {
+    const Data data{random({640, 2}, 1)};
+    const auto cost_of = [&](std::int64_t steps) {
+        Flow flow = make_flow(R"({"type": "Flow", "features": 2, "transform": [{"type": "coupling", "hidden_features": [4]}, {"type": "rotation"}]})");
+        const emulator::Counters before = emulator::counters();
+        emulator::counters().peak_bytes = before.bytes_in_use;
+        fit(flow, data, {.steps = steps, .batch_size = 16, .validation = 0});
+        const emulator::Counters& after = emulator::counters();
+        return std::tuple(after.graph_launches - before.graph_launches, after.launches - before.launches,
+                          after.synchronisations - before.synchronisations, after.peak_bytes - before.bytes_in_use);
+    };
+    const auto [few_graphs, few_launches, few_waits, few_bytes] = cost_of(5);
+    const auto [graphs, launches, waits, bytes] = cost_of(35);
+    EXPECT_EQ(graphs - few_graphs, 30);
+    EXPECT_EQ(launches, few_launches);
+    EXPECT_LT(waits - few_waits, 15) << "the host looks in only ten times a second";
+    EXPECT_EQ(bytes, few_bytes);
 }
 
 TEST_F(Emulator, AFlowStaysUsableAfterFaults) {

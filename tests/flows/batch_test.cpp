@@ -18,7 +18,7 @@ protected:
         const Mapped forward = flow.forward(x, context);
         const Mapped draws{Tensor::empty(x.shape(), x.dtype(), x.device()), Tensor::empty({count}, x.dtype(), x.device())};
         flow.sample_into(draws.value, draws.ladj, context, 1, first);
-        return {flow.log_prob(x, context), forward.value, forward.ladj, draws.value, draws.ladj};
+        return {flow.log_prob(x, context), forward.value, forward.ladj, draws.value, draws.ladj, flow.score(x, context).gradient};
     }
 
     static void expect_rows(const Results& part, const Results& whole, std::int64_t first, std::int64_t count) {

@@ -34,6 +34,13 @@ protected:
         return records_.contains(key) ? expected(key).to(dtype).to(device) : Tensor();
     }
 
+    /// Each tensor of a flat gradient against the case's `prefix`.
+    void expect_gradient(const Flow& flow, const Tensor& loss, const std::string& prefix, double limit) const {
+        const auto gradients = flow.named(grad(loss, flow.parameters()));
+        EXPECT_EQ(gradients.size(), std::ranges::count_if(records_, [&](const auto& item) { return item.first.starts_with(prefix); }));
+        for (const auto& [key, gradient] : gradients) EXPECT_LE(relative_error(gradient, expected(prefix + key)), limit) << prefix << key;
+    }
+
 private:
     nn::Records records_ = io::read_safetensors(case_path(name(), ".expected.safetensors")).tensors;
 };
@@ -49,10 +56,24 @@ TEST_P(Reference, Values) {
     EXPECT_LE(max_error(forward.ladj, expected("ladj")), limits().forward);
 
     const Mapped inverse = flow.inverse(input("z"), input("c"));
-    std::vector<double> negated = expected("ladj").to_vector();
-    for (double& value : negated) value = -value;
     EXPECT_LE(max_error(inverse.value, expected("x")), limits().inverse);
-    EXPECT_LE(max_error(inverse.ladj, negated), limits().inverse);
+    EXPECT_LE(max_error(inverse.ladj, -expected("ladj")), limits().inverse);
+}
+
+TEST_P(Reference, Gradients) {
+    const Flow flow = load();
+    const Tensor x = input("x").with_grad();
+    const Tensor c = flow.context() > 0 ? input("c").with_grad() : Tensor();
+    const Tensor log_prob = flow.log_prob(x, c);
+    EXPECT_LE(relative_error(grad(log_prob, x), expected("score.x")), limits().gradient);
+    EXPECT_LE(relative_error(flow.score(x, c).gradient, expected("score.x")), limits().gradient);
+    if (c.defined()) {
+        EXPECT_LE(relative_error(grad(log_prob, c), expected("score.c")), limits().gradient);
+    }
+    expect_gradient(flow, -mean(log_prob), "nll_grad.", limits().gradient);
+
+    const Mapped inverse = flow.inverse(input("z"), c);
+    expect_gradient(flow, mean(0.5 * sum(square(inverse.value), -1) - inverse.ladj), "reverse_grad.", limits().reverse_gradient);
 }
 
 TEST_P(Reference, SurvivesSavingAndLoading) {

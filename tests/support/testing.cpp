@@ -5,8 +5,6 @@
 #include <fstream>
 #include <random>
 
-#include "src/core/tensor_access.hpp"
-
 namespace flowgpu::testing {
 
 namespace fs = std::filesystem;
@@ -75,10 +73,28 @@ bool same_bits(const Tensor& a, const Tensor& b) {
 }
 
 Tensor rows_of(const Tensor& tensor, std::int64_t first, std::int64_t count) {
-    if (!tensor.defined()) return {};
-    Shape shape = tensor.shape();
-    shape[0] = count;
-    return detail::TensorAccess::restride(tensor, shape, tensor.strides(), first * tensor.strides()[0]);
+    return tensor.defined() ? slice(tensor, 0, first, first + count) : Tensor();
+}
+
+double gradient_error(const std::function<Tensor()>& function, const std::vector<Tensor>& leaves, double step) {
+    const Tensor output = function();
+    const Tensor weights = randn(output.shape(), 1, output.dtype(), output.device());
+    const std::vector<Tensor> gradients = grad({output}, leaves, {{weights}});
+    double worst = 0;
+    for (std::size_t i = 0; i < leaves.size(); ++i) {
+        const Tensor original = leaves[i].detach().clone();
+        for (const int seed : {2, 3}) {
+            const Tensor direction = randn(original.shape(), seed, original.dtype(), original.device());
+            const auto moved = [&](double by) {
+                leaves[i].copy_from(original + by * direction);
+                return sum(function() * weights).item();
+            };
+            const double numerical = (moved(step) - moved(-step)) / (2 * step);
+            worst = std::max(worst, max_error(sum(gradients[i] * direction), std::vector{numerical}));
+        }
+        leaves[i].copy_from(original);
+    }
+    return worst;
 }
 
 double kolmogorov_smirnov(std::vector<double> draws, const std::function<double(double)>& cdf) {

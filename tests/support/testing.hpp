@@ -79,6 +79,10 @@ bool same_bits(const Tensor& a, const Tensor& b);
 /// A view of some rows. Undefined stays undefined.
 Tensor rows_of(const Tensor& tensor, std::int64_t first, std::int64_t count);
 
+/// How far the tape's gradients of `function` are from central differences, along random
+/// directions of each leaf. The leaves are written to, and restored.
+double gradient_error(const std::function<Tensor()>& function, const std::vector<Tensor>& leaves, double step = 1e-6);
+
 /// Kolmogorov and Smirnov's statistic times sqrt(n). Above 1.95 has a chance of 1 in 1000.
 double kolmogorov_smirnov(std::vector<double> draws, const std::function<double(double)>& cdf);
 

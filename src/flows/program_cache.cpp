@@ -1,0 +1,40 @@
+#include "src/flows/program_cache.hpp"
+
+#include "src/compiler/compile.hpp"
+
+namespace flowgpu::flows {
+
+using compiler::Gradients;
+
+const ProgramCache::Entry& ProgramCache::get(int variant, Gradients gradients, std::int64_t rows, const Device& device) const {
+    const kernels::Backend& backend = kernels::backend_of(device);
+    const bool few_rows = gradients != Gradients::all && rows <= backend.few_rows();
+    Entry& entry = entries_[(variant * 3 + static_cast<int>(gradients)) * 2 + (few_rows ? 1 : 0)];
+    // Weights are packed on the flow's own stream, in order with the updates to them.
+    const Device& home = parameters_->flat().device();
+    const bool at_home = device.stream() == home.stream();
+    const std::uint64_t version = parameters_->version();
+    if ((at_home ? entry.packed : entry.settled) == version) return entry;
+
+    const std::scoped_lock lock(mutex_);
+    if (entry.executable == nullptr) {
+        kernels::Usage usage = usage_;
+        usage.dtype = parameters_->flat().dtype();
+        usage.gradients = gradients != Gradients::none;
+        usage.few_rows = few_rows;
+        kernels::Program program = compiler::compile(usage, gradients, home, [&](compiler::Builder& builder) { writer_(builder, variant); });
+        entry.name = program.tiling.name;
+        entry.executable = backend.load(std::move(program), usage, home);
+    }
+    if (entry.packed != version) {
+        entry.executable->pack(parameters_->current(), home);
+        entry.packed = version;
+    }
+    if (!at_home) {
+        home.synchronize();
+        entry.settled = version;
+    }
+    return entry;
+}
+
+}  // namespace flowgpu::flows

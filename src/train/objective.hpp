@@ -1,0 +1,40 @@
+#pragma once
+
+#include "src/train/dataset.hpp"
+
+namespace flowgpu::train {
+
+/// What a run minimises.
+class Objective {
+public:
+    virtual ~Objective() = default;
+
+    [[nodiscard]] virtual std::int64_t steps_per_epoch() const = 0;
+    /// Tells objectives apart, so that a checkpoint is not resumed with another.
+    [[nodiscard]] virtual std::string fingerprint() const = 0;
+
+    /// Prepares for the steps from `step` to the end of its epoch.
+    virtual void begin(std::int64_t /*step*/) {}
+    /// Adds this rank's share of the gradient to `gradient`, and returns its share of the loss.
+    virtual Tensor differentiate(std::int64_t step, const Tensor& gradient) = 0;
+    /// Whether this step queues the same work as every other for which this is true.
+    [[nodiscard]] virtual bool is_replayable(std::int64_t /*step*/) const { return false; }
+
+    /// This rank's share of the validation loss.
+    [[nodiscard]] virtual std::optional<double> validate() const { return std::nullopt; }
+    /// What makes the loss non-finite, if that can be told.
+    [[nodiscard]] virtual std::string diagnose() const { return ""; }
+};
+
+/// This rank's part [first, first + count) of `total` things.
+struct Share {
+    std::int64_t first, count;
+
+    Share(std::int64_t total, const Communicator* ranks)
+        : first(ranks == nullptr ? 0 : total * ranks->rank() / ranks->size()),
+          count(ranks == nullptr ? total : total * (ranks->rank() + 1) / ranks->size() - first) {}
+};
+
+std::unique_ptr<Objective> make_data_objective(const Flow& flow, const Dataset& dataset, const TrainOptions& options);
+
+}  // namespace flowgpu::train
