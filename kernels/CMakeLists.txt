@@ -27,7 +27,7 @@ endif()
 set(flowgpu_cpu_objects ${cpu_objects} PARENT_SCOPE)
 
 # The tests compile these a second time, as C++, for the emulator.
-set(cuda_sources cuda/backend.cpp cuda/blas.cpp cuda/runtime.cpp cuda/fused.cu cuda/jobs.cu cuda/sort.cu cuda/wide.cu)
+set(cuda_sources cuda/backend.cpp cuda/blas.cpp cuda/runtime.cpp cuda/fused.cu cuda/jobs.cu cuda/solver.cu cuda/sort.cu cuda/wide.cu)
 list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(flowgpu_cuda_sources ${cuda_sources} PARENT_SCOPE)
 

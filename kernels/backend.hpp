@@ -31,6 +31,7 @@ struct Usage {
     bool gradients = false;
     bool few_rows = false;  ///< at most Backend::few_rows()
     bool foldable = false;  ///< the program can be written for any Tiling::fold
+    bool solves = false;  ///< it has a Solver
     bool tf32 = false;      ///< products may round their operands to 10 bits
 };
 

@@ -27,6 +27,15 @@ struct FlowOptions {
     bool tf32 = false;
 };
 
+/// What evaluations of a flow with `continuous` layers may be told.
+struct SolveSettings {
+    /// Row r gets the probes of row first_row + r of this seed. Draws use their own seed.
+    std::uint64_t seed = 0;
+    std::int64_t first_row = 0;
+    /// Zeros of shape (..., 3), or undefined. Each solve adds to it: see SolveReport::of.
+    Tensor report;
+};
+
 struct Samples {
     Tensor x;
     Tensor log_prob;
@@ -57,6 +66,10 @@ public:
     void save(const std::filesystem::path& path) const;
     /// A copy with parameters of its own.
     [[nodiscard]] Flow to(const FlowOptions& options) const;
+
+    /// The same flow, with these settings for its evaluations.
+    [[nodiscard]] Flow with(SolveSettings settings) const;
+    [[nodiscard]] const SolveSettings& settings() const { return settings_; }
 
     [[nodiscard]] int features() const;
     [[nodiscard]] int context() const;
@@ -116,6 +129,7 @@ private:
     explicit Flow(std::shared_ptr<flows::Model> model) : model_(std::move(model)) {}
 
     std::shared_ptr<flows::Model> model_;
+    SolveSettings settings_;
 };
 
 }  // namespace flowgpu

@@ -7,6 +7,7 @@
 #include "flowgpu/error.hpp"
 #include "flowgpu/flow.hpp"
 #include "flowgpu/losses.hpp"
+#include "flowgpu/ode.hpp"
 #include "flowgpu/ops.hpp"
 #include "flowgpu/optimizer.hpp"
 #include "flowgpu/train.hpp"

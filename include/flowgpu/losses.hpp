@@ -11,6 +11,9 @@ namespace flowgpu {
 /// -sum(w log_prob) / sum(w). `weights` has a number for each row, and is all ones if left out.
 Tensor negative_log_likelihood(const Flow& flow, const Tensor& x, const Tensor& context = {}, const Tensor& weights = {});
 
+/// The mean squared error of a CNF's field on straight paths from the rows to draws of the base.
+Tensor flow_matching_loss(const Flow& flow, const Tensor& x, std::uint64_t seed, const Tensor& context = {});
+
 /// The log of a density that need not be normalised, and its gradient, at rows x (rows, features).
 /// If it computes `log_prob` from x with tensor operations, it may leave `gradient` undefined.
 using Target = std::function<Score(const Tensor& x)>;

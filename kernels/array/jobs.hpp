@@ -127,18 +127,30 @@ struct Unpack {
 };
 
 /// R = exp(A - A') for a matrix of side n, computed in float64 whatever the precision.
-/// With `g_rotation`, adds the gradient by A to `g_generator` instead.
+/// With `g_rotation`, the result is the gradient by A instead.
 struct Rotation {
     static constexpr int work_matrices = 6;
 
     int n;
     const void* generator;
-    void* rotation;
     const void* g_rotation;
-    void* g_generator;
+    void* result;
     double* work;
 };
 
-using Job = std::variant<Map, Convert, Reduce, Gather, Scatter, Matmul, Randomize, SortOrder, Pack, Unpack, Rotation, TakeBatch, AdamPlan, AdamUpdate>;
+/// One phase of an ODE solve whose field the host evaluates in between. The solver's slots are rows
+/// of `scratch`, with a column for each row of the launch.
+struct SolverPhase {
+    enum class Kind : std::uint8_t { start, stage, node, keep_slopes, judge, advance };
+
+    Kind kind;
+    int index;  ///< of the stage or the node
+    Solver solver;
+    Launch launch;
+    void* scratch;
+    std::int64_t size;
+};
+
+using Job = std::variant<Map, Convert, Reduce, Gather, Scatter, Matmul, Randomize, SortOrder, Pack, Unpack, Rotation, TakeBatch, AdamPlan, AdamUpdate, SolverPhase>;
 
 }  // namespace flowgpu::kernels

@@ -92,11 +92,7 @@ FLOWGPU_DEVICE void perform_together(const Rotation& job, Team team) {
     const double* result =
         MatrixExponential(team, n, backward)(job.work, job.work + 2 * size, job.work + 4 * size);
     team.for_each(n * n, [&](int i) {
-        if (backward) {
-            static_cast<T*>(job.g_generator)[i] += static_cast<T>(result[size + i] - result[size + mirror(i)]);
-        } else {
-            static_cast<T*>(job.rotation)[i] = static_cast<T>(result[i]);
-        }
+        static_cast<T*>(job.result)[i] = static_cast<T>(backward ? result[size + i] - result[size + mirror(i)] : result[i]);
     });
 }
 

@@ -48,7 +48,7 @@ public:
           dtype_(dtype),
           packed_(allocate_aligned(program_.weights.size() * size_of(dtype))),
           view_{program_.ops.data(), program_.panels.data(), program_.tables.data(), packed_.get(),
-                static_cast<std::int32_t>(program_.ops.size()), 1,
+                static_cast<std::int32_t>(program_.ops.size()), program_.slots, 1,
                 std::ssize(program_.gradients)} {}
 
     void pack(const Weights& weights, const Device& device) override {
@@ -60,7 +60,7 @@ public:
         if (launch.rows == 0) return;
         const int tile_rows = program_.tiling.variant;
         const std::int64_t tiles = ceil_div<std::int64_t>(launch.rows, tile_rows);
-        const int parts = tile_rows == 1 ? 1 : static_cast<int>(std::min<std::int64_t>(thread_count(device), tiles));
+        const int parts = tile_rows == 1 && !program_.solver ? 1 : static_cast<int>(std::min<std::int64_t>(thread_count(device), tiles));
 
         // Vectors read past the last slot, by up to one vector's width of slots in a transpose.
         const std::size_t scratch_bytes =
@@ -71,11 +71,12 @@ public:
         const auto run_tiles = [&](int part, std::int64_t begin, std::int64_t end) {
             cpu_target().run(dtype_, view_, launch,
                              {begin * tile_rows, std::min(end * tile_rows, launch.rows), tile_rows,
-                              scratch + part * scratch_bytes, gradients + part * gradient_bytes});
+                              scratch + part * scratch_bytes, gradients + part * gradient_bytes, program_.solver ? &*program_.solver : nullptr});
         };
 
         if (gradient_bytes == 0) {  // threads take work as they come free
-            const std::int64_t chunk = std::clamp<std::int64_t>(tiles / (std::int64_t{8} * parts), 1, 16);
+            // A solver idles lanes at the end of each chunk, so its chunks are long.
+            const std::int64_t chunk = program_.solver ? ceil_div<std::int64_t>(tiles, parts) : std::clamp<std::int64_t>(tiles / (std::int64_t{8} * parts), 1, 16);
             std::atomic<std::int64_t> next = 0;
             parallel_for(parts, [&](int part) {
                 for (auto begin = next.fetch_add(chunk); begin < tiles; begin = next.fetch_add(chunk)) {

@@ -9,6 +9,7 @@
 #include "kernels/array/training.hpp"
 #include "kernels/cpu/general_matmul.hpp"
 #include "kernels/cpu/target.hpp"
+#include "kernels/ode/phases.hpp"
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
@@ -37,6 +38,13 @@ void perform_on_cpu(const AdamUpdate& job, int threads) {
         if (!rule.taken()) return;
 #pragma omp simd
         for (std::int64_t i = begin; i < end; ++i) rule(i);
+    });
+}
+
+template <Real T>
+void perform_on_cpu(const SolverPhase& job, int threads) {
+    split_among_threads(job.size, std::int64_t{8} * job.solver.size, threads, [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t row = begin; row < end; ++row) perform<T>(job, row);
     });
 }
 

@@ -4,7 +4,7 @@
 
 #include "kernels/cpu/jobs.hpp"
 #include "kernels/cpu/tile.hpp"
-#include "kernels/fused/interpreter.hpp"
+#include "kernels/ode/solve.hpp"
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 namespace {
@@ -12,12 +12,14 @@ namespace {
 template <Real T>
 void run_share(const ProgramView& program, const Launch& launch, const Share& share) {
     constexpr int granule = 2 * Vector<T>::width;
-    for (std::int64_t first = share.begin; first < share.end; first += share.tile_rows) {
+    const auto tile_from = [&](std::int64_t first) {
         const int valid = share.end - first < share.tile_rows ? static_cast<int>(share.end - first) : share.tile_rows;
         const int rows = share.tile_rows == 1 ? 1 : round_up(valid, granule);
-        interpret<true>(CpuTile<T>{{program, &launch, static_cast<T*>(share.scratch),
-                                    static_cast<T*>(share.partial_gradients), first, valid, rows},
-                                   rows});
+        return CpuTile<T>{{program, &launch, static_cast<T*>(share.scratch), static_cast<T*>(share.partial_gradients), first, valid, rows}, rows};
+    };
+    if (share.solver != nullptr) return solve<true>(tile_from(share.begin), *share.solver, static_cast<int>(share.end - share.begin));
+    for (std::int64_t first = share.begin; first < share.end; first += share.tile_rows) {
+        interpret<Repertoire{true, true}>(tile_from(first), {0, program.op_count});
     }
 }
 

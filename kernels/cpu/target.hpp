@@ -12,6 +12,7 @@ struct Share {
     int tile_rows;
     void* scratch;
     void* partial_gradients;
+    const Solver* solver;  ///< or null
 };
 
 /// The kernels compiled for one instruction set.

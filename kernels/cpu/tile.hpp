@@ -18,6 +18,7 @@ struct CpuTile : TileState<T> {
         int active;  ///< lanes that may be stored
 
         [[nodiscard]] FLOWGPU_INLINE Value load(int slot) const { return Value::load(rows + slot * pitch); }
+        [[nodiscard]] FLOWGPU_INLINE Value of_row(int slot) const { return pitch == 1 ? Value(rows[slot]) : load(slot); }
         FLOWGPU_INLINE void store(int slot, Value value) const { value.store_first(rows + slot * pitch, active); }
     };
 
@@ -53,6 +54,18 @@ struct CpuTile : TileState<T> {
         for (int row = 0; row < rows; ++row) {
             function(row, 0, op.count, 1, [&](int column) -> T& { return this->slot(slots[column])[row]; });
         }
+    }
+
+    template <class Function>
+    void for_each_row(Function function) const {
+        for (int row = 0; row < rows; ++row) function(row);
+    }
+
+    /// How many rows hold 0 in a slot.
+    [[nodiscard]] int count_zeros(int slot) const {
+        int zeros = 0;
+        for (int row = 0; row < rows; ++row) zeros += this->slot(slot)[row] == 0 ? 1 : 0;
+        return zeros;
     }
 
     void barrier() const {}

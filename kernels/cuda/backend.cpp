@@ -103,12 +103,17 @@ public:
 
     [[nodiscard]] std::vector<Tiling> tilings(const Usage& usage, const Device& device) const override {
         std::vector<Tiling> choices = fused_tilings(usage, device);
-        choices.push_back(wide_tiling());
+        if (usage.solves) {
+            choices.back().max_slots = wide_tiling().max_slots;
+        } else {
+            choices.push_back(wide_tiling());
+        }
         return choices;
     }
 
     [[nodiscard]] std::unique_ptr<Executable> load(Program program, const Usage& usage, const Device& device) const override {
         const CurrentDevice current(device.index());
+        if (usage.solves) return load_solver(std::move(program), usage, device);
         const bool fused = program.tiling.layout == Tiling::Layout::fragments;
         return (fused ? load_fused : load_wide)(std::move(program), usage, device);
     }

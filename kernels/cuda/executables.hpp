@@ -26,6 +26,7 @@ public:
                 static_cast<const std::int32_t*>(tables_.get()),
                 packed_.get(),
                 static_cast<std::int32_t>(program_.ops.size()),
+                program_.slots,
                 program_.tiling.fold,
                 std::ssize(program_.gradients)};
     }
@@ -56,6 +57,10 @@ private:
 /// The whole program in one kernel, with each tile in shared memory.
 std::vector<Tiling> fused_tilings(const Usage& usage, const Device& device);
 std::unique_ptr<Executable> load_fused(Program program, const Usage& usage, const Device& device);
+
+/// An ODE solve in one kernel. It takes the fused tilings, and keeps a tile that outgrows shared
+/// memory in global memory.
+std::unique_ptr<Executable> load_solver(Program program, const Usage& usage, const Device& device);
 
 /// For programs that outgrow shared memory: a kernel for each operation, and cuBLAS for products.
 Tiling wide_tiling();

@@ -1,5 +1,4 @@
-#include "kernels/cuda/executables.hpp"
-#include "kernels/cuda/tile.cuh"
+#include "kernels/cuda/block_executable.cuh"
 #include "kernels/fused/interpreter.hpp"
 
 namespace flowgpu::kernels::cuda {
@@ -20,61 +19,30 @@ __global__ void __launch_bounds__(resident_threads<T, Gradients>, 1)
     const std::int64_t span = std::int64_t{program.fold} * tile_rows;
     for (std::int64_t first = blockIdx.x * span; first < launch.rows; first += gridDim.x * span) {
         const int valid = static_cast<int>(launch.rows - first < span ? launch.rows - first : span);
-        interpret<Gradients>(BlockTile<T>{{{program, &launch, scratch, partial_gradients, first, valid, tile_pitch<T>},
+        interpret<Repertoire{true, Gradients}>(BlockTile<T>{{{program, &launch, scratch, partial_gradients, first, valid, tile_pitch<T>},
                                            tile_rows, static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)},
-                                          tf32});
+                                          tf32}, {0, program.op_count});
     }
 }
 
 template <Real T>
-__global__ void pack_split_kernel(const Pack job) {
-    for (std::int64_t i = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < job.size;
-         i += std::int64_t{gridDim.x} * blockDim.x) {
-        static_cast<Split<T>*>(job.packed)[i] = Split<T>::of_weight(job.weights.at<T>(job.sources[i]));
-    }
-}
-
-template <Real T>
-class FusedExecutable final : public Executable {
+class FusedExecutable final : public BlockExecutable<T> {
 public:
     FusedExecutable(Program program, bool tf32, const Device& device)
-        : kernel_(program.has_gradients ? fused_kernel<T, true> : fused_kernel<T, false>),
-          grid_{0, program.tiling.workers * warp_size, program.slots * tile_pitch<T> * sizeof(T)},
-          resident_(std::move(program), sizeof(Split<T>), device),
-          tf32_(tf32) {
-        check(cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                   attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device)),
-              "raise the limit on shared memory");
-        int resident_blocks = 0;
-        check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident_blocks, kernel_, grid_.threads, grid_.shared_bytes),
-              "find the kernel's occupancy");
-        grid_.blocks = std::int64_t{std::max(resident_blocks, 1)} * attribute(cudaDevAttrMultiProcessorCount, device);
-        // Each block sums gradients in memory of its own.
-        constexpr std::int64_t most_gradient_bytes = std::int64_t{256} << 20U;
-        const auto gradient_bytes = static_cast<std::int64_t>(resident_.program().gradients.size() * sizeof(T));
-        grid_.blocks = std::clamp<std::int64_t>(most_gradient_bytes / (gradient_bytes + 1), 1, grid_.blocks);
-    }
-
-    void pack(const Weights& weights, const Device& device) override {
-        const CurrentDevice current(device.index());
-        const Pack job = resident_.pack_job(weights);
-        launch_kernel(pack_split_kernel<T>, grid_for(job.size), device, job);
-    }
+        : BlockExecutable<T>(std::move(program), device),
+          kernel_(this->resident().program().has_gradients ? fused_kernel<T, true> : fused_kernel<T, false>),
+          grid_(this->fill_device(kernel_, this->scratch_bytes(), device)),
+          tf32_(tf32) {}
 
     void run(const Launch& launch, const Device& device) const override {
-        if (launch.rows == 0) return;
-        const CurrentDevice current(device.index());
-        Grid grid = grid_;
-        grid.blocks = std::min(grid.blocks, ceil_div(launch.rows, std::int64_t{resident_.view().fold} * tile_rows));
-        resident_.with_partial_gradients(grid.blocks, launch.gradients, dtype_of<T>, device, [&](void* partials) {
-            launch_kernel(kernel_, grid, device, resident_.view(), launch, static_cast<T*>(partials), tf32_);
+        this->run_blocks(grid_, launch, device, [&](const Grid& grid, T* partials) {
+            launch_kernel(kernel_, grid, device, this->resident().view(), launch, partials, tf32_);
         });
     }
 
 private:
     void (*kernel_)(ProgramView, Launch, T*, bool);
     Grid grid_;
-    Resident resident_;
     bool tf32_;
 };
 

@@ -9,6 +9,7 @@
 #include "kernels/array/training.hpp"
 #include "kernels/cuda/blas.hpp"
 #include "kernels/cuda/executables.hpp"
+#include "kernels/ode/phases.hpp"
 
 namespace flowgpu::kernels::cuda {
 namespace {

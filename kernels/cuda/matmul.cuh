@@ -77,11 +77,10 @@ FLOWGPU_DEVICE void multiply_add(float (&sums)[2][4], const Split<float> (&longe
 
 FLOWGPU_DEVICE void multiply_add(double (&sums)[2][4], const Split<double> (&longer)[2][4],
                                  const Split<double> (&shorter)[2], bool /*tf32*/) {
+    double a[2][4];
     FLOWGPU_UNROLL
-    for (int h = 0; h < 2; ++h) {
-        FLOWGPU_UNROLL
-        for (int j = 0; j < 4; ++j) ptx::mma_f64(sums[0][j], sums[1][j], longer[h][j].value, shorter[h].value);
-    }
+    for (int i = 0; i < 8; ++i) a[i / 4][i % 4] = longer[i / 4][i % 4].value;
+    ptx::mma_f64(sums, a, {shorter[0].value, shorter[1].value});
 }
 
 /// The products that one warp does. The count of fragments is a run-time value that is the same

@@ -20,11 +20,15 @@ __device__ __forceinline__ void mma_tf32(float (&c)[4], const float (&a)[4], con
           "r"(__float_as_uint(a[3])), "r"(__float_as_uint(b[0])), "r"(__float_as_uint(b[1])));
 }
 
-/// c += a b for an 8 x 4 by 4 x 8 product: a = (g, t), b = (t, g), c = (g, 2t), (g, 2t + 1).
-__device__ __forceinline__ void mma_f64(double& c0, double& c1, double a, double b) {
-    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-        : "+d"(c0), "+d"(c1)
-        : "d"(a), "d"(b));
+/// c[.][j] += a[h][j] b[h] for each h and j. Each is an 8 x 4 by 4 x 8 product across a warp:
+///     a = (g, t)      b = (t, g)      c = (g, 2t), (g, 2t + 1)
+__device__ __forceinline__ void mma_f64(double (&c)[2][4], const double (&a)[2][4], const double (&b)[2]) {
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+        asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+            : "+d"(c[0][i % 4]), "+d"(c[1][i % 4])
+            : "d"(a[i / 4][i % 4]), "d"(b[i / 4]));
+    }
 }
 
 /// The block's dynamic shared memory.

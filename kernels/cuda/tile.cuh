@@ -9,15 +9,6 @@ template <Real T>
 struct ThreadTile : TileState<T> {
     using Value = T;
 
-    struct Cursor {
-        T* row;
-        int pitch;
-        int item;
-
-        [[nodiscard]] FLOWGPU_DEVICE T load(int slot) const { return row[slot * pitch]; }
-        FLOWGPU_DEVICE void store(int slot, T value) const { row[slot * pitch] = value; }
-    };
-
     int rows;  ///< a multiple of 32
     int thread;
     int threads;
@@ -30,7 +21,7 @@ struct ThreadTile : TileState<T> {
 
     template <class Function>
     FLOWGPU_DEVICE void for_each(int count, Function function) const {
-        for_each_number(count, [&](int item, int row) { function(Cursor{this->scratch + row, this->pitch, item}); });
+        for_each_number(count, [&](int item, int row) { function(ScalarCursor<T>{this->scratch + row, this->pitch, item}); });
     }
 
     /// A warp takes 8 columns of 4 rows: whole sectors of the array, and few banks twice.
@@ -44,6 +35,11 @@ struct ThreadTile : TileState<T> {
         }
     }
 
+    template <class Function>
+    FLOWGPU_DEVICE void for_each_row(Function function) const {
+        if (thread < rows) function(thread);
+    }
+
     /// Tensor cores and cuBLAS read either orientation, so programs for them do not transpose.
     FLOWGPU_DEVICE void transpose(const Pointwise& /*op*/) const {}
 };
@@ -54,6 +50,11 @@ struct BlockTile : ThreadTile<T> {
     bool tf32;
 
     FLOWGPU_DEVICE void barrier() const { __syncthreads(); }
+
+    /// How many rows hold 0 in a slot. It is also a barrier.
+    [[nodiscard]] FLOWGPU_DEVICE int count_zeros(int slot) const {
+        return __syncthreads_count(this->thread < tile_rows && this->slot(slot)[this->thread] == 0);
+    }
 
     FLOWGPU_DEVICE void product(const Product& op) const {
         for_each_panel(op, [&](const Panel& panel) { WarpProducts<T>(*this, tf32).product(op, panel); });

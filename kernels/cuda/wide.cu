@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(256) operation_kernel(TileState<T> state, cons
     state.launch = &launch;
     const GridTile<T> tile{{state, state.pitch, static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x),
                             static_cast<int>(gridDim.x * blockDim.x)}};
-    execute<true>(tile, state.program.ops[index]);
+    execute<Repertoire{true, true}>(tile, state.program.ops[index]);
 }
 
 template <Real T>

@@ -6,50 +6,53 @@
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
-template <Tile TileType>
-FLOWGPU_DEVICE void execute_backward(const TileType& tile, const Op& op) {
-    switch (op.code) {
-        case Code::scatter: return scatter(tile, op.shuffle);
-        case Code::transpose: return tile.transpose(op.pointwise);
-        case Code::outer_product: return tile.outer_product(op.product);
-        case Code::activate_backward: return activate_backward(tile, op.pointwise);
-        case Code::normalize_backward: return normalize_backward(tile, op.pointwise);
-        case Code::bijection_backward:
-            return Bijections::visit(op.bijection.settings.kind, [&]<class Map>(Map) {
-                apply_backward<Map>(tile, op.bijection);
-            });
-        default: return;
-    }
-}
+/// What a kernel must be able to run. On CUDA, less means fewer registers.
+struct Repertoire {
+    bool bijections;
+    bool gradients;
+};
 
-/// Runs one operation. A CUDA kernel without `Gradients` needs fewer registers.
-template <bool Gradients, Tile TileType>
+template <Repertoire Can, Tile TileType>
 FLOWGPU_DEVICE void execute(const TileType& tile, const Op& op) {
     switch (op.code) {
-        case Code::load: return load(tile, op.transfer);
-        case Code::store: return store(tile, op.transfer);
         case Code::gather: return gather(tile, op.shuffle);
         case Code::clear: return clear(tile, op.run);
-        case Code::draw: return draw(tile, op.draw);
         case Code::product: return tile.product(op.product);
         case Code::activate: return activate(tile, op.pointwise);
-        case Code::normalize: return normalize(tile, op.pointwise);
-        case Code::total: return total(tile, op.total);
-        case Code::bijection:
+        case Code::multiply: return multiply(tile, op.multiply);
+        default: break;
+    }
+    if constexpr (Can.gradients) {
+        if (op.code == Code::scatter) return scatter(tile, op.shuffle);
+        if (op.code == Code::transpose) return tile.transpose(op.pointwise);
+        if (op.code == Code::outer_product) return tile.outer_product(op.product);
+        if (op.code == Code::activate_backward) return activate_backward(tile, op.pointwise);
+    }
+    if constexpr (Can.bijections) {
+        if (op.code == Code::load) return load(tile, op.transfer);
+        if (op.code == Code::store) return store(tile, op.transfer);
+        if (op.code == Code::draw) return draw(tile, op.draw);
+        if (op.code == Code::normalize) return normalize(tile, op.pointwise);
+        if (op.code == Code::total) return total(tile, op.total);
+        if (op.code == Code::bijection) {
             return Bijections::visit(op.bijection.settings.kind, [&]<class Map>(Map) {
-                op.bijection.inverse ? apply<Map, true>(tile, op.bijection)
-                                     : apply<Map, false>(tile, op.bijection);
+                op.bijection.inverse ? apply<Map, true>(tile, op.bijection) : apply<Map, false>(tile, op.bijection);
             });
-        default:
-            if constexpr (Gradients) execute_backward(tile, op);
+        }
+    }
+    if constexpr (Can.bijections && Can.gradients) {
+        if (op.code == Code::normalize_backward) return normalize_backward(tile, op.pointwise);
+        if (op.code == Code::bijection_backward) {
+            return Bijections::visit(op.bijection.settings.kind, [&]<class Map>(Map) { apply_backward<Map>(tile, op.bijection); });
+        }
     }
 }
 
-/// Takes a tile through the whole program.
-template <bool Gradients, Tile TileType>
-FLOWGPU_DEVICE void interpret(const TileType& tile) {
-    for (int i = 0; i < tile.program.op_count; ++i) {
-        execute<Gradients>(tile, tile.program.ops[i]);
+/// Takes a tile through some of a program's operations.
+template <Repertoire Can, Tile TileType>
+FLOWGPU_DEVICE void interpret(const TileType& tile, Section section) {
+    for (int i = section.begin; i < section.end; ++i) {
+        execute<Can>(tile, tile.program.ops[i]);
         tile.barrier();
     }
 }

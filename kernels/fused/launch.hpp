@@ -7,13 +7,22 @@
 
 namespace flowgpu::kernels {
 
-/// Rows in the device's memory. Row r starts at element (r / repeat % period) * stride of `data`.
+/// Rows in the device's memory. Row r starts at element ((first + r) / repeat % period) * stride of `data`.
 /// Without data, it reads as zeros and ignores writes.
 struct Array {
     void* data = nullptr;
     std::int64_t stride = 0;
     std::int64_t repeat = 1;
     std::int64_t period = 0;  ///< 0 for none
+    std::int64_t first = 0;
+
+    template <class T>
+    [[nodiscard]] FLOWGPU_INLINE T* row(std::int64_t index) const {
+        index += first;
+        if (repeat != 1) index /= repeat;
+        if (period != 0) index %= period;
+        return static_cast<T*>(data) + index * stride;
+    }
 };
 
 /// The two buffers that a Source points into.
@@ -27,6 +36,11 @@ struct Weights {
     }
 };
 
+/// The arrays of a flow's launch. `ladj` holds log_prob where there is one. The last two are an ODE solve's.
+namespace port {
+enum Port : std::uint8_t { in, context, out, ladj, g_out, g_ladj, g_in, g_context, report, trajectory };
+}
+
 /// What changes from one run of a program to the next.
 struct Launch {
     static constexpr int max_arrays = 12;
@@ -35,7 +49,12 @@ struct Launch {
     Array arrays[max_arrays];  // NOLINT(modernize-avoid-c-arrays): read on the device
     std::uint64_t seed = 0;
     std::int64_t first_row = 0;  ///< the global index of row 0, for random numbers
+    const double* more_rows = nullptr;  ///< on the device, and added to first_row; or null
     Weights gradients;           ///< added to
+
+    [[nodiscard]] FLOWGPU_INLINE std::int64_t global_row(std::int64_t row) const {
+        return first_row + row + (more_rows == nullptr ? 0 : static_cast<std::int64_t>(*more_rows));
+    }
 };
 
 /// A program in the device's memory.
@@ -45,6 +64,7 @@ struct ProgramView {
     const std::int32_t* tables;
     const void* weights;
     std::int32_t op_count;
+    std::int32_t slots;
     std::int32_t fold;
     std::int64_t gradient_size;
 };

@@ -7,13 +7,6 @@
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
-template <class T>
-FLOWGPU_INLINE T* row_of(const Array& array, std::int64_t row) {
-    if (array.repeat != 1) row /= array.repeat;
-    if (array.period != 0) row %= array.period;
-    return static_cast<T*>(array.data) + row * array.stride;
-}
-
 template <Tile TileType>
 FLOWGPU_STEP void load(const TileType tile, const Transfer op) {
     using T = typename TileType::Scalar;
@@ -24,7 +17,7 @@ FLOWGPU_STEP void load(const TileType tile, const Transfer op) {
             for (int column = begin; column < end; column += step) cell(column) = 0;
             return;
         }
-        const T* const from = row_of<const T>(array, tile.first + (spare ? tile.valid - 1 : row));
+        const T* const from = array.row<const T>(tile.first + (spare ? tile.valid - 1 : row));
         for (int column = begin; column < end; column += step) cell(column) = from[column];
     });
 }
@@ -37,7 +30,7 @@ FLOWGPU_STEP void store(const TileType tile, const Transfer op) {
     tile.for_each_transfer(op, [&](int row, int begin, int end, int step, auto cell) {
         if (row >= tile.valid) return;
         const bool failed = op.guard != none && is_nan(tile.slot(op.guard)[row]);
-        T* const to = row_of<T>(array, tile.first + row);
+        T* const to = array.row<T>(tile.first + row);
         for (int column = begin; column < end; column += step) to[column] = failed ? T(not_a_number) : cell(column);
     });
 }
@@ -68,7 +61,7 @@ template <Tile TileType>
 FLOWGPU_STEP void draw(const TileType tile, const Draw op) {
     using T = typename TileType::Scalar;
     const std::uint64_t seed = tile.launch->seed;
-    const std::int64_t first_row = tile.launch->first_row + tile.first;
+    const std::int64_t first_row = tile.launch->global_row(tile.first);
     tile.for_each_number(op.pairs, [&](int pair, int row) {
         const RandomBits bits = random_bits(seed, Purpose::sample, first_row + row, pair);
         tile.slot(op.first + pair)[row] = unit_interval<T>(bits.a, bits.b);

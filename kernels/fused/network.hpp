@@ -11,8 +11,19 @@ template <Tile TileType>
 FLOWGPU_STEP void activate(const TileType tile, const Pointwise op) {
     with_activation(op.activation, [&](auto f) {
         tile.for_each(op.count, [&](auto lane) {
-            lane.store(op.out + lane.item, f(lane.load(op.in + lane.item)).value);
+            const auto jet = f(lane.load(op.in + lane.item));
+            lane.store(op.out + lane.item, jet.value);
+            if (op.slope != none) lane.store(op.slope + lane.item, jet.slope);
         });
+    });
+}
+
+template <Tile TileType>
+FLOWGPU_STEP void multiply(const TileType tile, const Multiply op) {
+    using V = typename TileType::Value;
+    tile.for_each(op.count, [&](auto lane) {
+        const V addend = op.addend == none ? V(0) : lane.load(op.addend + lane.item);
+        lane.store(op.out + lane.item, fma(lane.load(op.a + lane.item), lane.load(op.b + lane.item), addend));
     });
 }
 
@@ -20,7 +31,9 @@ template <Tile TileType>
 FLOWGPU_STEP void activate_backward(const TileType tile, const Pointwise op) {
     with_activation(op.activation, [&](auto f) {
         tile.for_each(op.count, [&](auto lane) {
-            auto g = lane.load(op.g_out + lane.item) * f(lane.load(op.in + lane.item)).slope;
+            const auto jet = f(lane.load(op.in + lane.item));
+            auto g = lane.load(op.g_out + lane.item) * jet.slope;
+            if (op.g_slope != none) g = fma(lane.load(op.g_slope + lane.item), jet.curvature, g);
             if (op.g_in != op.g_out) g = g + lane.load(op.g_in + lane.item);
             lane.store(op.g_in + lane.item, g);
         });

@@ -5,9 +5,11 @@
 // integer field below is the first of a run of slots, and `none` leaves an operand out.
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "kernels/math/settings.hpp"
+#include "kernels/ode/solver.hpp"
 
 namespace flowgpu::kernels {
 
@@ -59,6 +61,12 @@ struct Product {
 struct Pointwise {
     std::int32_t count, in, out, g_in, g_out;
     Activation activation;
+    std::int32_t slope, g_slope;  ///< an activation's second output f'(in), and its cotangent
+};
+
+/// out = a b + addend.
+struct Multiply {
+    std::int32_t count, a, b, addend, out;
 };
 
 /// Applies a bijection to `count` features. Parameter k of feature j is in slot
@@ -88,9 +96,11 @@ enum class Code : std::uint8_t {
     draw,
     product,
     activate,
+    multiply,
     normalize,
     bijection,
     total,
+    mark,  ///< does nothing: it ends a Section
     // Only in programs with gradients:
     scatter,
     transpose,
@@ -109,15 +119,17 @@ struct Op {
         Draw draw;
         Product product;
         Pointwise pointwise;
+        Multiply multiply;
         Bijection bijection;
         Total total;
     };
 };
 
 /// Where a weight comes from: i >= 0 is trainable parameter i, and i < 0 is extra number ~i.
-/// Extras are the constants and the matrices derived from parameters. The first extra is 0.
+/// Extras are the constants and the matrices derived from parameters. They start with 0 and 1.
 using Source = std::int32_t;
 inline constexpr Source zero_source = ~0;
+inline constexpr Source one_source = ~1;
 
 /// How a back end wants a program cut up.
 struct Tiling {
@@ -150,6 +162,8 @@ struct Program {
     Tiling tiling{};
     std::int32_t slots = 0;
     bool has_gradients = false;
+    /// With one, the operations are not run in order: the solver runs its sections of them.
+    std::optional<Solver> solver;
     std::vector<Op> ops;
     std::vector<Panel> panels;
     std::vector<std::int32_t> tables;

@@ -21,13 +21,26 @@ struct TileState {
     [[nodiscard]] FLOWGPU_INLINE T* slot(int index) const { return scratch + index * pitch; }
 };
 
+/// A lane of one row.
+template <Real T>
+struct ScalarCursor {
+    T* row;
+    std::int32_t pitch;
+    int item;
+
+    [[nodiscard]] FLOWGPU_INLINE T load(int slot) const { return row[slot * pitch]; }
+    [[nodiscard]] FLOWGPU_INLINE T of_row(int slot) const { return load(slot); }
+    FLOWGPU_INLINE void store(int slot, T value) const { row[slot * pitch] = value; }
+};
+
 /// A back end's view of a tile of rows.
 ///
 /// `for_each(count, f)` calls `f(lane)` for items 0 to count - 1 of every row. A lane has `item`,
 /// `load(slot)` and `store(slot, value)`. In a tile of one row, a lane spans consecutive items, so
-/// slots must step by 1 with the item.
+/// slots must step by 1 with the item; `of_row(slot)` reads a slot that does not.
 ///
-/// `for_each_number(count, f)` calls `f(item, row)` likewise, one number at a time.
+/// `for_each_number(count, f)` calls `f(item, row)` likewise, one number at a time, and `for_each_row(f)`
+/// calls `f(row)`.
 ///
 /// `for_each_transfer(op, f)` calls `f(row, begin, end, step, cell)` with the columns of a row that
 /// this thread moves. `cell(column)` is a column's place in the tile.

@@ -45,6 +45,14 @@ FLOWGPU_INLINE Jet<V> activate(V x) {
     } else if constexpr (Kind == Activation::softplus) {
         const Jet<V> s = sigmoid(x);
         return {at_least(x, V(0)) + log1p(exp(-abs(x))), s.value, s.slope};
+    } else if constexpr (Kind == Activation::sine || Kind == Activation::cosine) {
+        const V sine = sin_pi(x * V(1 / pi));
+        const V cosine = cos_pi(x * V(1 / pi));
+        return Kind == Activation::sine ? Jet<V>{sine, cosine, -sine} : Jet<V>{cosine, -sine, -cosine};
+    } else if constexpr (Kind == Activation::inverse_root) {
+        const V root = V(1) / sqrt(x);
+        const V slope = V(-0.5) * root * root * root;
+        return {root, slope, V(-1.5) * slope * root * root};
     } else {
         static_assert(Kind == Activation::tanh);
         const V e = exp2_bounded(clamp(x, V(-20), V(20)) * V(2 / ln2));
@@ -75,6 +83,9 @@ FLOWGPU_INLINE void with_activation(Activation kind, Function function) {
         case Activation::silu: return function(ActivationTag<Activation::silu>{});
         case Activation::softplus: return function(ActivationTag<Activation::softplus>{});
         case Activation::tanh: return function(ActivationTag<Activation::tanh>{});
+        case Activation::sine: return function(ActivationTag<Activation::sine>{});
+        case Activation::cosine: return function(ActivationTag<Activation::cosine>{});
+        case Activation::inverse_root: return function(ActivationTag<Activation::inverse_root>{});
     }
 }
 

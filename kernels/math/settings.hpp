@@ -20,6 +20,8 @@ enum class Purpose : std::uint8_t { sample, initial_weights, split, shuffle, pro
 
 enum class Noise : std::uint8_t { uniform, normal, sign };
 
-enum class Activation : std::uint8_t { none, relu, leaky_relu, elu, gelu, silu, softplus, tanh };
+enum class Activation : std::uint8_t { none, relu, leaky_relu, elu, gelu, silu, softplus, tanh,
+ // Not for hidden layers:
+ sine, cosine, inverse_root };
 
 }  // namespace flowgpu::kernels

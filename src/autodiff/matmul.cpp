@@ -41,6 +41,23 @@ Tensor multiply(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
+Tensor detail::rotation_of(const Tensor& generator) {
+    // Without a cotangent the result is the rotations, and with one the gradient.
+    const auto run = [](const Tensor& a, const Tensor& cotangent) {
+        const std::int64_t size = a.shape()[-1] * a.shape()[-1];
+        Tensor result = zeros_like(a);
+        const Tensor work = Tensor::empty({kernels::Rotation::work_matrices, size}, DType::float64, a.device());
+        for (std::int64_t first = 0; first < a.size(); first += size) {
+            const auto at = [&](const Tensor& matrices) { return const_cast<void*>(flat_part(matrices, first, {size}).bytes()); };
+            perform(kernels::Rotation{static_cast<int>(a.shape()[-1]), at(a), cotangent.defined() ? at(cotangent) : nullptr, at(result),
+                                      work.mutable_data<double>()}, a);
+        }
+        return result;
+    };
+    return record({run(dense(generator), {})}, {generator},
+                  [run](const Pullback& pull) { return std::vector{run(dense(pull.inputs[0]), dense(pull.cotangents[0]))}; }, "a rotation")[0];
+}
+
 Tensor matmul(const Tensor& a, const Tensor& b) {
     detail::require_like("a factor", a, a.dtype(), a.device());
     detail::require_like("a factor", b, a.dtype(), a.device());

@@ -42,6 +42,24 @@ Tensor add_log_densities(const Tensor& a, const Tensor& b);
 Tensor multiply_add(const Value& a, const Value& b, const Value& c);
 Tensor activate(kernels::Activation activation, const Tensor& x);
 
+/// exp(A - A') of each square matrix, computed in float64.
+Tensor rotation_of(const Tensor& generator);
+
+/// Tells which tensors on the tape a function reads without their being its arguments. Make one,
+/// and then call the function.
+class Captures {
+public:
+    Captures();
+
+    /// The tensors from before that `outputs` were computed from directly.
+    [[nodiscard]] std::vector<Tensor> of(const std::vector<Tensor>& outputs) const;
+    /// Like grad, but the tensors from before count as independent of each other.
+    [[nodiscard]] std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs, const GradOptions& options = {}) const;
+
+private:
+    std::int64_t since_;
+};
+
 /// Fills a contiguous tensor. Each position along its first axis is a row of the seed's sequence.
 void randomize(const Tensor& out, kernels::Noise noise, kernels::Purpose purpose, std::uint64_t seed, std::int64_t first_row = 0,
                const Tensor& more_rows = {});

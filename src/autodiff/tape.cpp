@@ -1,16 +1,20 @@
 #include <algorithm>
+#include <atomic>
 #include <limits>
 #include <unordered_map>
 #include <utility>
 
-#include "flowgpu/error.hpp"
-#include "flowgpu/ops.hpp"
-#include "kernels/message.hpp"
-#include "src/core/tensor_access.hpp"
+#include "src/autodiff/recording.hpp"
 
 namespace flowgpu {
 
 namespace detail {
+
+/// Numbers nodes in the order that they are made, which puts each after its inputs.
+std::int64_t tick() {
+    static std::atomic<std::int64_t> clock = 0;
+    return ++clock;
+}
 
 struct Node {
     std::vector<Tensor> inputs;
@@ -18,7 +22,7 @@ struct Node {
     BackwardFunction function;            ///< empty in a leaf
     const char* opaque_name = nullptr;
     std::size_t outputs = 1;
-    std::int64_t depth = 0;  ///< above that of every input
+    std::int64_t birth = tick();
     Tensor gradient;         ///< of a leaf
 
     Node() = default;
@@ -60,15 +64,17 @@ Node* node_of(const Tensor& tensor) { return TensorAccess::node(tensor).get(); }
 /// One backward pass.
 class Pass {
 public:
-    /// Finds the nodes under `outputs` that are at least `least_depth` deep.
-    Pass(const std::vector<Tensor>& outputs, std::int64_t least_depth) {
+    /// Finds the nodes under `outputs`, without looking into those made before `since`.
+    Pass(const std::vector<Tensor>& outputs, std::int64_t since) : since_(since) {
         const auto visit = [&](const Tensor& tensor) {
             Node* node = node_of(tensor);
-            if (node != nullptr && node->depth >= least_depth && entries_.try_emplace(node).second) order_.push_back(node);
+            if (node != nullptr && entries_.try_emplace(node).second) order_.push_back(node);
         };
         std::ranges::for_each(outputs, visit);
-        for (std::size_t next = 0; next < order_.size();) std::ranges::for_each(order_[next++]->inputs, visit);
-        std::ranges::stable_sort(order_, {}, &Node::depth);
+        for (std::size_t next = 0; next < order_.size();) {
+            if (const Node* node = order_[next++]; node->birth >= since) std::ranges::for_each(node->inputs, visit);
+        }
+        std::ranges::sort(order_, {}, &Node::birth);
     }
 
     [[nodiscard]] const std::vector<Node*>& nodes() const { return order_; }
@@ -116,7 +122,7 @@ private:
         Entry& entry = entries_[&node];
         std::vector<bool> needed;
         for (const Tensor& input : node.inputs) needed.push_back(is_needed(input));
-        if (entry.cotangents.empty() || std::ranges::count(needed, true) == 0) return;
+        if (node.birth < since_ || entry.cotangents.empty() || std::ranges::count(needed, true) == 0) return;
         if (node.opaque_name != nullptr && grad_enabled) throw ArgumentError(message(node.opaque_name, " cannot be differentiated twice"));
         for (std::size_t i = 0; i < node.inputs.size(); ++i) {
             if (TensorAccess::version(node.inputs[i]) == node.versions[i]) continue;
@@ -130,6 +136,7 @@ private:
         if (!entry.wanted) entry.cotangents.clear();
     }
 
+    std::int64_t since_;
     std::unordered_map<Node*, Entry> entries_;
     std::vector<Node*> order_;
 };
@@ -143,8 +150,6 @@ bool GradMode::enabled() { return grad_enabled; }
 Tensor Tensor::with_grad() const {
     Tensor leaf = *this;
     TensorAccess::set_node(leaf, std::make_shared<Node>());
-    // Passes that want only this leaf then stop short of everything that it was computed from.
-    if (node_ != nullptr) leaf.node_->depth = node_->depth;
     return leaf;
 }
 
@@ -154,10 +159,7 @@ std::vector<Tensor> record(std::vector<Tensor> outputs, std::vector<Tensor> inpu
     std::shared_ptr<Node> node;
     if (grad_enabled && std::ranges::any_of(inputs, &Tensor::requires_grad)) {
         node = std::make_shared<Node>();
-        for (const Tensor& input : inputs) {
-            node->versions.push_back(TensorAccess::version(input));
-            if (input.requires_grad()) node->depth = std::max(node->depth, node_of(input)->depth + 1);
-        }
+        for (const Tensor& input : inputs) node->versions.push_back(TensorAccess::version(input));
         node->inputs = std::move(inputs);
         node->function = std::move(function);
         node->opaque_name = opaque_name;
@@ -167,17 +169,19 @@ std::vector<Tensor> record(std::vector<Tensor> outputs, std::vector<Tensor> inpu
     return outputs;
 }
 
-std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs, const GradOptions& options) {
+namespace {
+
+std::vector<Tensor> differentiate(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs, const GradOptions& options, std::int64_t since) {
     if (!options.cotangents.empty() && options.cotangents.size() != outputs.size()) {
         throw ArgumentError(message(outputs.size(), " outputs need as many cotangents, not ", options.cotangents.size()));
     }
-    std::int64_t least_depth = std::numeric_limits<std::int64_t>::max();
+    std::int64_t oldest = std::numeric_limits<std::int64_t>::max();
     for (const Tensor& input : inputs) {
         if (!input.requires_grad()) throw ArgumentError("an input is not on the tape; call with_grad() on it before computing with it");
-        least_depth = std::min(least_depth, node_of(input)->depth);
+        oldest = std::min(oldest, node_of(input)->birth);
     }
     const GradMode mode(options.create_graph);
-    Pass pass(outputs, least_depth);
+    Pass pass(outputs, std::max(oldest, since));
     for (const Tensor& input : inputs) pass.want(node_of(input));
     for (std::size_t i = 0; i < outputs.size(); ++i) pass.add(outputs[i], options.cotangents.empty() ? ones_like(outputs[i]) : options.cotangents[i]);
     pass.run();
@@ -188,6 +192,32 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
         gradients.push_back(gradient.defined() ? gradient.contiguous() : zeros_like(input));
     }
     return gradients;
+}
+
+}  // namespace
+
+std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs, const GradOptions& options) {
+    return differentiate(outputs, inputs, options, 0);
+}
+
+detail::Captures::Captures() : since_(tick()) {}
+
+std::vector<Tensor> detail::Captures::of(const std::vector<Tensor>& outputs) const {
+    std::vector<Tensor> found;
+    const auto consider = [&](const Tensor& tensor) {
+        const auto same = [&](const Tensor& other) { return node_of(other) == node_of(tensor) && TensorAccess::output(other) == TensorAccess::output(tensor); };
+        if (tensor.requires_grad() && node_of(tensor)->birth < since_ && std::ranges::none_of(found, same)) found.push_back(tensor);
+    };
+    std::ranges::for_each(outputs, consider);
+    const Pass pass(outputs, since_);
+    for (const Node* node : pass.nodes()) {
+        if (node->birth >= since_) std::ranges::for_each(node->inputs, consider);
+    }
+    return found;
+}
+
+std::vector<Tensor> detail::Captures::grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs, const GradOptions& options) const {
+    return differentiate(outputs, inputs, options, since_);
 }
 
 void backward(const Tensor& loss) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "src/flows/model.hpp"
+
 namespace flowgpu::cli {
 namespace {
 
@@ -36,7 +38,9 @@ std::vector<Agreement> compare_with_float64(const Flow& flow, std::int64_t rows,
     const Tensor x = widen(inputs.x);
     const Tensor context = widen(inputs.context);
     const double single = tf32 ? 5e-2 : 1e-3;
-    const double tolerance = flow.dtype() == DType::float32 ? single : 1e-8;
+    // Rounding can change which steps an ODE solver takes, and so its error.
+    const double twice = flow.model().segments().empty() ? 1e-8 : 1e-4;
+    const double tolerance = flow.dtype() == DType::float32 ? single : twice;
 
     const Mapped forward = flow.forward(inputs.x, inputs.context);
     const Mapped exact_forward = exact.forward(x, context);

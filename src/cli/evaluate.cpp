@@ -37,6 +37,12 @@ public:
         second_.emplace(arguments.second_output, dtype, second_width);
     }
 
+    /// The flow for the next `rows` rows: their probes follow on, and their solves are reported.
+    Flow prepare(const Flow& flow, std::int64_t rows, std::uint64_t seed) {
+        report_ = Tensor::zeros({rows, 3}, flow.dtype(), flow.device());
+        return flow.with({seed, rows_, report_});
+    }
+
     /// `input` and `context` explain failures. The context has a row for each `repeat` rows.
     void write(const Mapped& results, const Tensor& input, const Tensor& context, std::int64_t repeat, double progress) {
         const Tensor host = results.value.to(Device::cpu());
@@ -66,24 +72,26 @@ public:
     }
 
 private:
-    static const char* cause(const Tensor& input, std::int64_t row, const Tensor& context, std::int64_t context_row) {
+    [[nodiscard]] const char* cause(const Tensor& input, std::int64_t row, const Tensor& context, std::int64_t context_row) const {
         const auto is_nan = [](double value) { return std::isnan(value); };
         const auto is_infinite = [](double value) { return std::isinf(value); };
         if (any_in_row(input, row, is_nan)) return "its input holds NaN";
         if (any_in_row(context, context_row, is_nan)) return "its context holds NaN";
         if (any_in_row(input, row, is_infinite) || any_in_row(context, context_row, is_infinite)) return "its input or context is infinite";
-        return "it left the domain of a layer, or overflowed";
+        const auto status = static_cast<SolveStatus>(SolveReport::of(slice(report_, 0, row, row + 1)).status.item());
+        return status == SolveStatus::solved ? "it left the domain of a layer, or overflowed" : describe(status);
     }
 
     ArrayWriter first_;
     std::optional<ArrayWriter> second_;
     ProgressBar bar_;
+    Tensor report_;
     std::int64_t rows_ = 0;
     std::int64_t failures_ = 0;
     std::string first_failure_;
 };
 
-using Evaluate = std::function<Mapped(const Tensor& input, const Tensor& context)>;
+using Evaluate = std::function<Mapped(const Flow& flow, const Tensor& input, const Tensor& context)>;
 
 int stream(const Arguments& arguments, const Flow& flow, ArrayReader input, Results& results, const Evaluate& evaluate) {
     const NoGrad no_grad;
@@ -104,7 +112,7 @@ int stream(const Arguments& arguments, const Flow& flow, ArrayReader input, Resu
                                         " has more; the context needs one row, or one for each row of the input"));
             }
         }
-        results.write(evaluate(rows.to(flow.device()), context), rows, context, shared ? chunk : 1, input.progress());
+        results.write(evaluate(results.prepare(flow, count, arguments.seed), rows.to(flow.device()), context), rows, context, shared ? chunk : 1, input.progress());
     }
     return results.finish();
 }
@@ -115,9 +123,9 @@ int log_prob(const Arguments& arguments) {
     const Flow flow = load_trained_flow(arguments);
     const ArrayReader input = open_input(arguments, flow);
     Results results(arguments, flow.dtype(), std::nullopt, flow.features());
-    return stream(arguments, flow, input, results, [&](const Tensor& x, const Tensor& context) {
-        if (arguments.second_output.empty()) return Mapped{flow.log_prob(x, context), {}};
-        const Score score = flow.score(x, context);
+    return stream(arguments, flow, input, results, [&](const Flow& part, const Tensor& x, const Tensor& context) {
+        if (arguments.second_output.empty()) return Mapped{part.log_prob(x, context), {}};
+        const Score score = part.score(x, context);
         return Mapped{score.log_prob, score.gradient};
     });
 }
@@ -126,14 +134,14 @@ int forward(const Arguments& arguments) {
     const Flow flow = load_trained_flow(arguments);
     const ArrayReader input = open_input(arguments, flow);
     Results results(arguments, flow.dtype(), flow.features(), std::nullopt);
-    return stream(arguments, flow, input, results, [&](const Tensor& x, const Tensor& context) { return flow.forward(x, context); });
+    return stream(arguments, flow, input, results, &Flow::forward);
 }
 
 int inverse(const Arguments& arguments) {
     const Flow flow = load_trained_flow(arguments);
     const ArrayReader input = open_input(arguments, flow, false);
     Results results(arguments, flow.dtype(), flow.features(), std::nullopt, flow.column_names());
-    return stream(arguments, flow, input, results, [&](const Tensor& z, const Tensor& context) { return flow.inverse(z, context); });
+    return stream(arguments, flow, input, results, &Flow::inverse);
 }
 
 int sample(const Arguments& arguments) {
@@ -154,7 +162,7 @@ int sample(const Arguments& arguments) {
             const std::int64_t each = std::min(chunk, count - done);
             const Mapped draws{Tensor::empty({taken * each, flow.features()}, flow.dtype(), flow.device()),
                                Tensor::empty({taken * each}, flow.dtype(), flow.device())};
-            flow.sample_into(draws.value, arguments.second_output.empty() ? Tensor() : draws.ladj, context, arguments.seed, results.rows());
+            results.prepare(flow, taken * each, arguments.seed).sample_into(draws.value, arguments.second_output.empty() ? Tensor() : draws.ladj, context, arguments.seed, results.rows());
             results.write(draws, {}, context, each, before + (after - before) * static_cast<double>(done + each) / static_cast<double>(count));
         }
     }

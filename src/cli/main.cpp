@@ -51,6 +51,7 @@ private:
         sub->add_option("--device", arguments_.device, "auto, cpu, cuda or cuda:N")->capture_default_str();
         sub->add_option("--dtype", arguments_.dtype, "By default that of the weights")->check(CLI::IsMember({"float32", "float64"}));
         sub->add_option("--threads", arguments_.threads, "CPU threads; by default OpenMP's setting")->check(CLI::Range(1, 4096));
+        sub->add_option("--seed", arguments_.seed, "Of draws, fresh weights, shuffles and probes")->capture_default_str();
         sub->add_flag("--tf32", arguments_.tf32, "On CUDA, round the operands of float32 products to 10 bits");
         return sub;
     }
@@ -72,7 +73,6 @@ private:
     void declare_sample() {
         CLI::App* sub = with_context(command("sample", "Draw rows, N for each row of the context", sample));
         sub->add_option("--count", arguments_.count)->required()->type_name("N")->check(CLI::Range(std::int64_t{0}, std::int64_t{1} << 50U));
-        sub->add_option("--seed", arguments_.seed)->capture_default_str();
         sub->add_option("--log-prob", arguments_.second_output, "Write the log density of each draw here");
     }
 
@@ -88,6 +88,8 @@ private:
         sub->add_option("--lr", options.optimizer.learning_rate, "Adam's learning rate");
         sub->add_option_function<std::string>("--schedule", [&](const std::string& name) { options.cosine = name == "cosine"; }, "Of the rate")
             ->check(CLI::IsMember({"constant", "cosine"}));
+        sub->add_option_function<std::string>("--loss", [&](const std::string& name) { options.loss = name == "likelihood" ? TrainOptions::Loss::likelihood : TrainOptions::Loss::flow_matching; }, "By default likelihood")
+            ->check(CLI::IsMember({"likelihood", "flow-matching"}));
         sub->add_option("--weight-decay", options.optimizer.weight_decay, "AdamW's");
         sub->add_option("--clip", options.optimizer.clip_norm, "The longest gradient; 0 for no limit");
         CLI::Option* fraction = sub->add_option("--validation", options.validation, "The fraction of rows to hold out");
@@ -95,7 +97,6 @@ private:
         sub->add_option("--validation-context", arguments_.validation_context, "Their context")->needs(held);
         sub->add_option("--patience", options.patience, "Epochs without progress before stopping; 0 for never");
         sub->add_flag("!--no-standardize", options.standardize, "Give a fresh flow the data as it is");
-        sub->add_option("--seed", arguments_.seed);
         sub->add_option("--checkpoint-seconds", options.checkpoint_seconds, "Time between checkpoints");
         sub->add_flag("--resume", options.resume, "Carry on from the checkpoint beside the output, if there is one");
     }
@@ -105,7 +106,6 @@ private:
         sub->get_option("--input")->required(false);
         sub->get_option("--output")->required()->description("The picture, as .png or .svg");
         sub->add_option("--kind", arguments_.plot_kind, "By default corner, or spline for one feature without data")->check(CLI::IsMember({"corner", "spline"}));
-        sub->add_option("--seed", arguments_.seed);
     }
 
     void declare_bench() {

@@ -24,8 +24,8 @@ Slots run_of(Slot first, int count) {
 }
 
 std::int32_t Linker::table(const Slots& slots) {
-    const auto position = static_cast<std::int32_t>(tables_->size());
-    for (const Slot slot : slots) tables_->push_back((*this)(slot));
+    const auto position = static_cast<std::int32_t>(program().tables.size());
+    for (const Slot slot : slots) program().tables.push_back((*this)(slot));
     return position;
 }
 

@@ -32,13 +32,12 @@ inline Slots join(Slots first, const Slots& second) {
 class Linker : public PanelPacker {
 public:
     Linker(kernels::Program& program, std::vector<int> starts)
-        : PanelPacker(program), tables_(&program.tables), starts_(std::move(starts)) {}
+        : PanelPacker(program), starts_(std::move(starts)) {}
 
     std::int32_t operator()(Slot slot) const { return slot ? starts_[slot.buffer] + slot.offset : kernels::none; }
     std::int32_t table(const Slots& slots);
 
 private:
-    std::vector<std::int32_t>* tables_;
     std::vector<int> starts_;
 };
 

@@ -80,9 +80,20 @@ void Builder::product(const Matrix& matrix, Slot in, Slot out, Slot addend, Acti
     });
 }
 
-void Builder::activate(Activation activation, int count, Slot in, Slot out) {
-    emit_pointwise(Code::activate, activation, count, in, out);
-    record([=, this] { emit_pointwise(Code::activate_backward, activation, count, in, {}, adjoint(in), adjoint(out)); });
+void Builder::activate(Activation activation, int count, Slot in, Slot out, Slot slope) {
+    emit_pointwise(Code::activate, activation, count, in, out, {}, {}, slope);
+    record([=, this] { emit_pointwise(Code::activate_backward, activation, count, in, {}, adjoint(in), adjoint(out), {}, adjoint(slope)); });
+}
+
+Slot Builder::multiply(int count, Slot a, Slot b, Slot addend) {
+    const Slot out = allocate(count);
+    emit_multiply(count, a, b, addend, out);
+    record([=, this] {
+        emit_multiply(count, adjoint(out), b, adjoint(a), adjoint(a));
+        emit_multiply(count, adjoint(out), a, adjoint(b), adjoint(b));
+        if (addend) emit_scatter(run_of(adjoint(addend), count), adjoint(out));
+    });
+    return out;
 }
 
 void Builder::normalize(int count, Slot in, Slot out) {
@@ -122,6 +133,21 @@ Slots Builder::checkpoint(const std::function<Slots()>& body) {
         unwind(mark);
     });
     return outputs;
+}
+
+void Builder::mark(const Slots& alive, const std::function<void(Linker&, int)>& on_link) {
+    assembler_.emit({alive, {}, [=](Linker& link) {
+        on_link(link, static_cast<int>(link.program().ops.size()));
+        return Op{.code = Code::mark};
+    }});
+}
+
+void Builder::restart(Gradients gradients) {
+    gradients_ = gradients;
+    recording_ = gradients != Gradients::none;
+    notes_.clear();
+    adjoints_.clear();
+    transposes_.clear();
 }
 
 Slot Builder::adjoint(Slot slot) {
@@ -188,9 +214,15 @@ void Builder::emit_scatter(const Slots& slots, Slot run) {
     }});
 }
 
-void Builder::emit_pointwise(Code code, Activation activation, int count, Slot in, Slot out, Slot g_in, Slot g_out) {
-    assembler_.emit({{in, g_in, g_out}, {out, g_in}, [=](Linker& link) {
-        return Op{.code = code, .pointwise = {count, link(in), link(out), link(g_in), link(g_out), activation}};
+void Builder::emit_pointwise(Code code, Activation activation, int count, Slot in, Slot out, Slot g_in, Slot g_out, Slot slope, Slot g_slope) {
+    assembler_.emit({{in, g_in, g_out, g_slope}, {out, g_in, slope}, [=](Linker& link) {
+        return Op{.code = code, .pointwise = {count, link(in), link(out), link(g_in), link(g_out), activation, link(slope), link(g_slope)}};
+    }});
+}
+
+void Builder::emit_multiply(int count, Slot a, Slot b, Slot addend, Slot out) {
+    assembler_.emit({{a, b, addend}, {out}, [=](Linker& link) {
+        return Op{.code = Code::multiply, .multiply = {count, link(a), link(b), link(addend), link(out)}};
     }});
 }
 

@@ -54,7 +54,10 @@ public:
     /// out = rectifier(matrix in + addend). The rectifier is none, relu or leaky_relu.
     void product(const Matrix& matrix, Slot in, Slot out, Slot addend = {},
                  kernels::Activation rectifier = kernels::Activation::none);
-    void activate(kernels::Activation activation, int count, Slot in, Slot out);
+    /// With `slope`, also writes the derivative there.
+    void activate(kernels::Activation activation, int count, Slot in, Slot out, Slot slope = {});
+    /// a b + addend, in a new buffer.
+    Slot multiply(int count, Slot a, Slot b, Slot addend = {});
     void normalize(int count, Slot in, Slot out);
     void apply(const Application& application);
 
@@ -69,8 +72,17 @@ public:
 
     Slot adjoint(Slot slot);
     Slots adjoints(const Slots& slots);
+    /// Makes the run at `cotangent` the adjoint of the run at `value`.
+    void seed(Slot cotangent, Slot value, int count) { emit_gather(run_of(cotangent, count), adjoint(value)); }
     /// Emits the backward pass. The adjoints of the outputs must have been filled.
     void differentiate() { unwind(0); }
+
+    /// Ends a Section. The buffers of `alive` keep their slots until here, and whatever fills them is
+    /// kept. `on_link` is told the mark's position.
+    void mark(const Slots& alive, const std::function<void(Linker&, int position)>& on_link);
+    /// Starts anew, with no notes and no adjoints, as a section that is run by itself must.
+    void restart(Gradients gradients);
+    [[nodiscard]] Gradients gradients() const { return gradients_; }
 
     [[nodiscard]] std::optional<kernels::Program> finish() const { return assembler_.assemble(tiling_); }
 
@@ -91,7 +103,8 @@ private:
     void emit_gather(const Slots& slots, Slot run);
     void emit_scatter(const Slots& slots, Slot run);
     void emit_pointwise(kernels::Code code, kernels::Activation activation, int count, Slot in, Slot out,
-                        Slot g_in = {}, Slot g_out = {});
+                        Slot g_in = {}, Slot g_out = {}, Slot slope = {}, Slot g_slope = {});
+    void emit_multiply(int count, Slot a, Slot b, Slot addend, Slot out);
     void emit_bijection(const Application& application, Slot parameters, Slot work, Slot ladj, Slot g_in = {},
                         Slot g_out = {});
 

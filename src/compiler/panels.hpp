@@ -12,6 +12,8 @@ class PanelPacker {
 public:
     explicit PanelPacker(kernels::Program& program) : program_(&program) {}
 
+    [[nodiscard]] kernels::Program& program() const { return *program_; }
+
     /// Each fills in the range of panels of `op`.
     void pack_product(const Matrix& matrix, kernels::Product& op);
     /// The matrix reads inputs from `first_input` on.

@@ -9,6 +9,7 @@ namespace flowgpu {
 namespace {
 
 using flows::Call;
+using flows::map_call;
 using flows::Task;
 
 /// The shape without its last axis, which must be `width` long.
@@ -36,13 +37,10 @@ void check_output(const Flow& flow, const char* name, const Tensor& output, cons
     if (output.shape() != shape) throw ShapeError(message(name, " has the shape ", output.shape(), ", but must have ", shape));
 }
 
-Call map_call(const Flow& flow, Task task, const Tensor& in, const Tensor& context) {
-    const Shape batch = batch_of(flow, task == Task::inverse ? "z" : "x", in, flow.features());
-    if (const Shape rows = context_batch(flow, context); rows != batch && rows.size() != 1) {
-        throw ShapeError(message("the context has the shape ", context.shape(), ", but for an input of shape ", in.shape(),
-                                 " it must have ", batch.append(flow.context()), ", or be one row"));
-    }
-    return {.task = task, .batch = batch, .in = in, .context = flow.context() > 0 ? context : Tensor(), .device = in.device()};
+const Tensor& report_for(const Flow& flow, const Shape& batch) {
+    const Tensor& report = flow.settings().report;
+    if (report.defined()) check_output(flow, "the report", report, batch.append(kernels::Solver::report_size));
+    return report;
 }
 
 void map_into(const Flow& flow, Task task, const Mapped& results, const Tensor& in, const Tensor& context) {
@@ -62,7 +60,7 @@ Call sample_call(const Flow& flow, const Shape& batch, const Tensor& context, st
     const bool conditional = flow.context() > 0;
     return {.task = Task::sample, .batch = batch, .context = conditional ? context : Tensor(),
             .context_repeat = contexts <= 1 || rows == 0 ? 1 : rows / contexts, .seed = seed,
-            .device = conditional ? context.device() : flow.device()};
+            .device = conditional ? context.device() : flow.device(), .report = report_for(flow, batch)};
 }
 
 Call sample_call(const Flow& flow, std::int64_t count, const Tensor& context, std::uint64_t seed) {
@@ -71,6 +69,23 @@ Call sample_call(const Flow& flow, std::int64_t count, const Tensor& context, st
 }
 
 }  // namespace
+
+Call flows::map_call(const Flow& flow, Task task, const Tensor& in, const Tensor& context) {
+    const Shape batch = batch_of(flow, task == Task::inverse ? "z" : "x", in, flow.features());
+    if (const Shape rows = context_batch(flow, context); rows != batch && rows.size() != 1) {
+        throw ShapeError(message("the context has the shape ", context.shape(), ", but for an input of shape ", in.shape(),
+                                 " it must have ", batch.append(flow.context()), ", or be one row"));
+    }
+    const SolveSettings& settings = flow.settings();
+    return {.task = task, .batch = batch, .in = in, .context = flow.context() > 0 ? context : Tensor(), .seed = settings.seed,
+            .first_row = settings.first_row, .device = in.device(), .report = report_for(flow, batch)};
+}
+
+Flow Flow::with(SolveSettings settings) const {
+    Flow same = *this;
+    same.settings_ = std::move(settings);
+    return same;
+}
 
 int Flow::features() const { return model_->recipe().widths.features; }
 int Flow::context() const { return model_->recipe().widths.context; }

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "kernels/message.hpp"
-#include "src/flows/recipe.hpp"
+#include "src/flows/continuous.hpp"
 #include "src/transforms/linear.hpp"
 
 namespace flowgpu::flows {
@@ -50,12 +50,19 @@ LayerRecipe read_permutation(Options& options, Widths widths) {
 LayerRecipe read_inverse(Options& options, Widths widths) {
     LayerRecipe inner;
     options.object("of", nullptr, [&](Options& of) { inner = read_layer(of, widths); });
-    return {"inverse of " + inner.summary, inner.parameter_count, [=](Site site) {
-                // Zuko nests the tensors of an inverse, and undoes that for the inverse of an inverse.
-                const std::string nested = ".transform";
-                site.name = site.name.ends_with(nested) ? site.name.substr(0, site.name.size() - nested.size()) : site.name + nested;
-                return make_inverse(inner.build(site));
-            }};
+    // Zuko nests the tensors of an inverse, and undoes that for the inverse of an inverse.
+    const auto nest = [](Site site) {
+        const std::string nested = ".transform";
+        site.name = site.name.ends_with(nested) ? site.name.substr(0, site.name.size() - nested.size()) : site.name + nested;
+        return site;
+    };
+    LayerRecipe recipe{.summary = "inverse of " + inner.summary, .parameter_count = inner.parameter_count, .restricted = inner.restricted};
+    if (inner.build) {
+        recipe.build = [=](const Site& site) { return make_inverse(inner.build(nest(site))); };
+    } else {
+        recipe.build_segment = [=](const Site& site, const SegmentSetting& setting) { return make_inverse(inner.build_segment(nest(site), setting)); };
+    }
+    return recipe;
 }
 
 LayerRecipe read_affine(Options& options, Widths widths) {
@@ -76,7 +83,7 @@ struct Type {
 constexpr auto types = std::to_array<Type>({{"elementwise", read_elementwise},
                                             {"coupling", read_coupling},
                                             {"autoregressive", read_autoregressive},
-                                            {"lu", read_lu},
+                                            {"continuous", read_continuous}, {"lu", read_lu},
                                             {"rotation", read_rotation},
                                             {"permutation", read_permutation},
                                             {"inverse", read_inverse},

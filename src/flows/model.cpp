@@ -10,7 +10,7 @@ Model::Model(FlowRecipe recipe, std::optional<nn::Records> weights, const FlowOp
       parameters_(weights ? std::make_shared<nn::Parameters>(std::move(*weights)) : std::make_shared<nn::Parameters>(options.seed)) {
     const auto site = [&](std::string name) { return Site{parameters_.get(), std::move(name), recipe_.widths.features, recipe_.widths.context}; };
     for (const LayerRecipe& layer : recipe_.layers) {
-        const Site here = site(message("transform.transforms.", parts_.size()));
+        const Site here = site(recipe_.single_transform ? "transform" : message("transform.transforms.", parts_.size()));
         parts_.push_back(layer.build ? Part{layer.build(here), {}} : Part{{}, layer.build_segment(here, {parameters_, {.tf32 = options.tf32}})});
     }
     base_ = recipe_.base.layer.build(site("base"));
@@ -65,7 +65,7 @@ bool Model::can_standardize() const { return !recipe_.base.bounded && std::range
 
 Scaling Model::scaling() const {
     if (!x_scaler_.active) return {};
-    return {parameters_->values(x_scaler_.loc, recipe_.widths.features), parameters_->values(x_scaler_.scale, recipe_.widths.features)};
+    return {parameters_->constants(x_scaler_.loc, recipe_.widths.features).to_vector(), parameters_->constants(x_scaler_.scale, recipe_.widths.features).to_vector()};
 }
 
 void Model::standardize(const Scaling& x, const Scaling& context_scaling) {
@@ -82,13 +82,17 @@ Tensor Model::ones(const Shape& shape) const { return detail::expanded(one_, sha
 
 Mapped Model::apply(const Call& call) const { return segments_.empty() ? last_->apply(call) : apply_segments(call); }
 
-Mapped Model::apply_segments(Call call) const {
-    const Task task = call.task;
-    const Call given = call;
+Call Model::scale_context(Call call) const {
     if (context_chain_ != nullptr) {
         const Shape rows = call.context.shape().first(call.context.rank() - 1);
         call.context = context_chain_->apply({.task = Task::forward, .batch = rows, .in = call.context, .device = call.device}).value;
     }
+    return call;
+}
+
+Mapped Model::apply_segments(const Call& given) const {
+    const Task task = given.task;
+    Call call = scale_context(given);
     const bool backward = task == Task::inverse || task == Task::sample;
     Tensor total;
     for (std::size_t step = 0; step <= segments_.size(); ++step) {
@@ -119,6 +123,7 @@ void Model::evaluate(const Call& call, const Mapped& results, const Cotangents& 
     const bool differentiate = cotangents.g_ladj.defined();
     const GradMode mode(differentiate);
     Call recorded = call;
+    recorded.wants_ladj = results.ladj.defined() || differentiate;
     if (cotangents.g_in.defined()) recorded.in = call.in.with_grad();
     const Mapped mapped = apply_segments(recorded);
     if (results.value.defined()) results.value.copy_from(mapped.value);

@@ -36,6 +36,12 @@ public:
     /// No other thread may be using the flow.
     void standardize(const Scaling& x, const Scaling& context);
 
+    /// Those before the last chain.
+    [[nodiscard]] const std::vector<SegmentPointer>& segments() const { return segments_; }
+    [[nodiscard]] const Chain& last_chain() const { return *last_; }
+    /// The call as the segments take it, where there are any.
+    [[nodiscard]] Call scale_context(Call call) const;
+
     /// On the tape.
     [[nodiscard]] Mapped apply(const Call& call) const;
     /// Into the caller's tensors, and off the tape. See Stage::evaluate.
@@ -62,7 +68,7 @@ private:
 
     Scaler make_scaler(const std::string& name, int width);
     void assemble();
-    [[nodiscard]] Mapped apply_segments(Call call) const;
+    [[nodiscard]] Mapped apply_segments(const Call& given) const;
 
     FlowRecipe recipe_;
     FlowOptions options_;
@@ -73,9 +79,12 @@ private:
     std::vector<Part> parts_;
     LayerPointer base_;
 
-    std::vector<SegmentPointer> segments_;  ///< those before the last chain
+    std::vector<SegmentPointer> segments_;
     std::shared_ptr<const Chain> last_;
     std::shared_ptr<const Chain> context_chain_;  ///< scales the context once for several segments
 };
+
+/// Checks the arguments of a task that takes rows.
+Call map_call(const Flow& flow, Task task, const Tensor& in, const Tensor& context);
 
 }  // namespace flowgpu::flows

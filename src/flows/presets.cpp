@@ -3,7 +3,7 @@
 #include <array>
 
 #include "kernels/message.hpp"
-#include "src/flows/recipe.hpp"
+#include "src/flows/continuous.hpp"
 #include "src/io/limits.hpp"
 
 namespace flowgpu::flows {
@@ -46,6 +46,11 @@ void read_maf(Options& options, FlowRecipe& flow) { add_autoregressive(options, 
 
 void read_nsf(Options& options, FlowRecipe& flow) { add_autoregressive(options, flow, read_univariate("rqs", options)); }
 
+void read_cnf(Options& options, FlowRecipe& flow) {
+    flow.layers.push_back(read_continuous(options, flow.widths));
+    flow.single_transform = true;
+}
+
 void read_flow(Options& options, FlowRecipe& flow) {
     options.objects("transform", limits::layers, [&](Options& layer) { flow.layers.push_back(read_layer(layer, flow.widths)); });
     flow.base = read_base(options, flow.widths);
@@ -57,7 +62,7 @@ struct Type {
 };
 
 constexpr auto types = std::to_array<Type>(
-    {{"NICE", read_nice}, {"RealNVP", read_nice}, {"MAF", read_maf}, {"NSF", read_nsf}, {"Flow", read_flow}});
+    {{"NICE", read_nice}, {"RealNVP", read_nice}, {"MAF", read_maf}, {"NSF", read_nsf}, {"CNF", read_cnf}, {"Flow", read_flow}});
 
 }  // namespace
 

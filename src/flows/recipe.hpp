@@ -43,6 +43,7 @@ struct FlowRecipe {
     Widths widths;
     std::vector<LayerRecipe> layers;
     BaseRecipe base;
+    bool single_transform = false;  ///< Zuko does not number the layer's tensors
     std::string definition;  ///< with the defaults
 };
 

@@ -5,14 +5,39 @@
 
 namespace flowgpu::flows {
 
+namespace {
+
+class InverseSegment final : public Segment {
+public:
+    explicit InverseSegment(SegmentPointer segment) : segment_(std::move(segment)) {}
+
+    [[nodiscard]] Mapped apply(const Call& call) const override {
+        Call opposite = call;
+        opposite.task = flipped(call.task);
+        return segment_->apply(opposite);
+    }
+    [[nodiscard]] std::string kernel_name(Task task) const override { return segment_->kernel_name(flipped(task)); }
+    [[nodiscard]] bool is_fused() const override { return segment_->is_fused(); }
+
+private:
+    static Task flipped(Task task) { return task == Task::forward ? Task::inverse : Task::forward; }
+
+    SegmentPointer segment_;
+};
+
+}  // namespace
+
+SegmentPointer make_inverse(SegmentPointer segment) { return std::make_shared<InverseSegment>(std::move(segment)); }
+
 void Stage::evaluate(Call call, const Mapped& results, Cotangents cotangents) const {
-    kernels::Launch launch{.rows = call.batch.size(), .seed = call.seed, .first_row = call.first_row};
+    kernels::Launch launch{.rows = call.batch.size(), .seed = call.seed, .first_row = call.first_row, .more_rows = static_cast<const double*>(call.more_rows.bytes())};
     if (launch.rows == 0) return;
     launch.arrays[in] = detail::input_rows(call.in);
     launch.arrays[context] = detail::input_rows(call.context);
     launch.arrays[context].repeat = call.context_repeat;
     launch.arrays[out] = detail::output_rows("the output", results.value);
     launch.arrays[ladj] = detail::output_rows("the output", results.ladj, 0);
+    launch.arrays[report] = detail::output_rows("the report", call.report);
     if (!cotangents.g_out.defined() && !cotangents.g_ladj.defined()) return run(call.task, Gradients::none, launch, call.device);
 
     launch.arrays[g_out] = detail::input_rows(cotangents.g_out);
@@ -36,7 +61,7 @@ Mapped Stage::apply(const Call& call) const {
 
     // The node keeps only the inputs. The backward kernel runs the forward pass again, on chip.
     Call bare = call;
-    bare.in = bare.context = {};
+    bare.in = bare.context = bare.report = {};
     const std::vector<Tensor> outputs =
         record({results.value, results.ladj}, {call.in, call.context, weights},
                [self = shared_from_this(), bare](const Pullback& pull) { return self->pull_back(bare, pull); }, "a fused layer of a flow");

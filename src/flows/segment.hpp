@@ -20,6 +20,8 @@ struct Call {
     std::uint64_t seed = 0;
     std::int64_t first_row = 0;  ///< of the seed's sequence
     Device device;
+    Tensor more_rows;  ///< a float64 number on the device that is added to first_row, so that a graph draws anew
+    Tensor report;     ///< (..., 3), added to by ODE solves
     bool wants_ladj = true;  ///< an ODE solve is much cheaper without
 };
 
@@ -38,8 +40,9 @@ public:
 
 using SegmentPointer = std::shared_ptr<const Segment>;
 
-/// The arrays of a stage's launch.
-enum Port : std::uint8_t { in, context, out, ladj, g_out, g_ladj, g_in, g_context, report };
+SegmentPointer make_inverse(SegmentPointer segment);
+
+using enum kernels::port::Port;
 
 /// The tensors of a backward pass. In Task::sample, `g_ladj` is the cotangent of -log_prob.
 struct Cotangents {

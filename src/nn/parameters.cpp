@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "flowgpu/autodiff.hpp"
 #include "flowgpu/error.hpp"
 #include "kernels/math/random.hpp"
 #include "kernels/message.hpp"
@@ -65,9 +66,10 @@ Block Parameters::fixed(const std::vector<double>& values) {
     return block;
 }
 
-Block Parameters::rotation(Block generator, int side) {
-    rotations_.push_back({generator, fixed(std::vector<double>(static_cast<std::size_t>(side) * side)), side});
-    return rotations_.back().matrix;
+Block Parameters::derived(const std::vector<std::string>& inputs, std::int64_t size, Formula formula) {
+    Derived& entry = derived_.emplace_back(Derived{{}, fixed(std::vector<double>(size)), std::move(formula)});
+    for (const std::string& name : inputs) entry.inputs.push_back(entries_.at(name));
+    return entry.block;
 }
 
 double Parameters::value(Source source) const { return source >= 0 ? host_flat_[source] : host_extras_[~source]; }
@@ -107,35 +109,37 @@ void Parameters::finish(DType dtype, const Device& device) {
 
 std::uint64_t Parameters::version() const { return detail::TensorAccess::version(flat_); }
 
-void Parameters::rotate(const Rotation& rotation, const Tensor& g_flat, const Tensor& g_extras) const {
-    const Shape square{rotation.side, rotation.side};
-    const Tensor& like = g_flat.defined() ? g_flat : flat_;
-    const Tensor work = Tensor::empty({kernels::Rotation::work_matrices, square.size()}, DType::float64, like.device());
-    kernels::Rotation job{rotation.side, flat_part(flat_, rotation.generator.first, square).bytes(), nullptr, nullptr, nullptr,
-                          work.mutable_data<double>()};
-    if (g_flat.defined()) {
-        job.g_rotation = flat_part(g_extras, rotation.matrix.first, square).bytes();
-        job.g_generator = flat_part(g_flat, rotation.generator.first, square).mutable_bytes();
-    } else {
-        job.rotation = flat_part(extras_, rotation.matrix.first, square).mutable_bytes();
-    }
-    detail::perform(job, like);
+std::vector<Tensor> Parameters::Derived::inputs_in(const Tensor& flat) const {
+    std::vector<Tensor> views;
+    views.reserve(inputs.size());
+    for (const Entry& input : inputs) views.push_back(flat_part(flat, input.block.first, input.shape));
+    return views;
 }
 
 kernels::Weights Parameters::current() const {
     const std::scoped_lock lock(mutex_);
     if (derived_version_ != version()) {
-        for (const Rotation& rotation : rotations_) rotate(rotation, {}, {});
+        for (const Derived& entry : derived_) {
+            const Tensor value = entry.formula(entry.inputs_in(flat_));
+            flat_part(extras_, entry.block.first, value.shape()).copy_from(value);
+        }
         derived_version_ = version();
     }
     return {const_cast<void*>(flat_.bytes()), const_cast<void*>(extras_.bytes())};
 }
 
 void Parameters::accumulate(const Tensor& gradient, const std::function<void(const kernels::Weights&)>& run) const {
-    if (rotations_.empty()) return run({gradient.mutable_bytes(), nullptr});
     const Tensor g_extras = Tensor::zeros(extras_.shape(), gradient.dtype(), gradient.device());
     run({gradient.mutable_bytes(), g_extras.mutable_bytes()});
-    for (const Rotation& rotation : rotations_) rotate(rotation, gradient, g_extras);
+    const GradMode recording(true);
+    for (const Derived& entry : derived_) {
+        std::vector<Tensor> inputs = entry.inputs_in(flat_);
+        for (Tensor& input : inputs) input = input.to(gradient.device()).with_grad();
+        const Tensor value = entry.formula(inputs);
+        const std::vector<Tensor> parts = grad({value}, inputs, {{flat_part(g_extras, entry.block.first, value.shape())}});
+        const std::vector<Tensor> sums = entry.inputs_in(gradient);
+        for (std::size_t i = 0; i < sums.size(); ++i) detail::map_into(sums[i], kernels::Function::add, sums[i], parts[i]);
+    }
 }
 
 std::map<std::string, Tensor> Parameters::split(const Tensor& flat) const {
@@ -146,7 +150,7 @@ std::map<std::string, Tensor> Parameters::split(const Tensor& flat) const {
     return views;
 }
 
-std::vector<double> Parameters::values(Block block, int count) const { return flat_part(extras_, block.first, {count}).to_vector(); }
+Tensor Parameters::constants(Block block, int count) const { return flat_part(extras_, block.first, {count}); }
 
 void Parameters::assign(const std::string& name, Block block, const std::vector<double>& values) {
     const Shape shape{std::ssize(values)};

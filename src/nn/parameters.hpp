@@ -43,6 +43,8 @@ public:
     /// Gives element `index` its fresh value.
     using Initial = std::function<double(std::int64_t index)>;
 
+    using Formula = std::function<Tensor(const std::vector<Tensor>& inputs)>;
+
     /// A fresh flow.
     explicit Parameters(std::uint64_t seed) : seed_(seed) {}
     /// A loaded one.
@@ -62,8 +64,8 @@ public:
 
     /// Numbers that the definition fixes, and that are not saved.
     Block fixed(const std::vector<double>& values);
-    /// exp(A - A') of a trainable matrix, kept up to date.
-    Block rotation(Block generator, int side);
+    /// `size` numbers that are kept equal to a function, in tensor operations, of trainable tensors.
+    Block derived(const std::vector<std::string>& inputs, std::int64_t size, Formula formula);
 
     /// Only before `finish`.
     [[nodiscard]] double value(Source source) const;
@@ -89,8 +91,8 @@ public:
 
     /// Views of the trainable tensors in a tensor that is shaped like `flat`.
     [[nodiscard]] std::map<std::string, Tensor> split(const Tensor& flat) const;
-    /// The values of constants.
-    [[nodiscard]] std::vector<double> values(Block block, int count) const;
+    /// A view of constants.
+    [[nodiscard]] Tensor constants(Block block, int count) const;
     /// Overwrites constants, and from now on saves them under `name`.
     void assign(const std::string& name, Block block, const std::vector<double>& values);
     [[nodiscard]] Records records() const;
@@ -100,15 +102,17 @@ private:
         Shape shape;
         Block block;
     };
-    struct Rotation {
-        Block generator;
-        Block matrix;
-        int side;
+    struct Derived {
+        std::vector<Entry> inputs;
+        Block block;
+        Formula formula;
+
+        /// Views of the inputs in a tensor that is shaped like the parameters.
+        [[nodiscard]] std::vector<Tensor> inputs_in(const Tensor& flat) const;
     };
 
     Block add(const std::string& name, const Shape& shape, const Initial& initial, bool extra);
     Record claim(const std::string& name, const Shape& shape);
-    void rotate(const Rotation& rotation, const Tensor& g_flat, const Tensor& g_extras) const;
 
     Records loaded_;
     bool is_loaded_ = false;
@@ -117,9 +121,9 @@ private:
 
     std::map<std::string, Entry> entries_;
     Records structures_;
-    std::vector<Rotation> rotations_;
+    std::vector<Derived> derived_;
     std::vector<double> host_flat_;
-    std::vector<double> host_extras_{0};
+    std::vector<double> host_extras_{0, 1};
 
     Tensor flat_;
     Tensor leaf_;

@@ -1,12 +1,14 @@
 #include <cmath>
 
 #include "src/autodiff/recording.hpp"
+#include "src/train/flow_matching.hpp"
 #include "src/train/objective.hpp"
 
 namespace flowgpu::train {
 namespace {
 
-/// Minibatches of a table that lives on the device. Where the next one starts is kept there too.
+/// Minibatches of a table that lives on the device. So does the cursor: where the next one starts,
+/// and how many rows have been seen.
 class DataObjective final : public Objective {
 public:
     DataObjective(Flow flow, const Dataset& dataset, const TrainOptions& options)
@@ -17,7 +19,7 @@ public:
           batch_size_(std::min(options.batch_size, rows_)),
           training_(dataset.training.rows.to(flow_.device())),
           order_(Tensor::empty({rows_}, DType::float64, flow_.device())),
-          cursor_(Tensor::empty({}, DType::float64, flow_.device())) {
+          cursor_(Tensor::empty({2}, DType::float64, flow_.device())) {
         if (dataset.validation.size() > 0) validation_ = dataset.validation.rows.to(flow_.device());
     }
 
@@ -27,7 +29,10 @@ public:
 
     void begin(std::int64_t step) override {
         shuffle(order_, kernels::Purpose::shuffle, options_->seed, step / steps_per_epoch());
-        cursor_.fill(static_cast<double>(step % steps_per_epoch() * batch_size_));
+        const std::int64_t position = step % steps_per_epoch() * batch_size_;
+        const std::int64_t seen = step / steps_per_epoch() * rows_ + position;
+        slice(cursor_, 0, 0, 1).fill(static_cast<double>(position));
+        slice(cursor_, 0, 1, 2).fill(static_cast<double>(seen));
     }
 
     Tensor differentiate(std::int64_t step, const Tensor& gradient) override {
@@ -37,7 +42,7 @@ public:
         detail::perform(kernels::TakeBatch{batch.mutable_bytes(), training_.bytes(), order_.data<double>(), cursor_.data<double>(),
                                            share.first, batch.shape()[1], 1 / static_cast<double>(size), batch.size()},
                         batch);
-        Tensor loss = sum(weights_of(batch) * gains(batch, gradient));
+        Tensor loss = sum(weights_of(batch) * gains(batch, share.first, gradient));
         detail::map_into(cursor_, kernels::Function::add, cursor_, static_cast<double>(size));
         return loss;
     }
@@ -48,11 +53,11 @@ public:
         if (!validation_.defined()) return std::nullopt;
         const Share share(validation_.shape()[0], options_->communicator);
         const Tensor rows = slice(validation_, 0, share.first, share.first + share.count);
-        return sum(weights_of(rows) * gains(rows, {})).item() / static_cast<double>(validation_.shape()[0]);
+        return sum(weights_of(rows) * gains(rows, share.first)).item() / static_cast<double>(validation_.shape()[0]);
     }
 
     [[nodiscard]] std::string diagnose() const override {
-        const std::vector<double> values = gains(training_, {}).to_vector();
+        const std::vector<double> values = gains(training_, 0).to_vector();
         const auto bad = std::ranges::find_if(values, [](double value) { return !std::isfinite(value); });
         if (bad == values.end()) return "";
         return message("row ", dataset_->training.numbers[bad - values.begin()], std::isnan(*bad) ? " has the log density NaN" : " lies outside the flow's support");
@@ -64,9 +69,17 @@ private:
     static Tensor weights_of(const Tensor& rows) { return squeeze(slice(rows, 1, -1, rows.shape()[1]), 1); }
 
     /// Minus the loss of each row. With `gradient`, adds the gradient of the weighted sum to it.
-    [[nodiscard]] Tensor gains(const Tensor& rows, const Tensor& gradient) const {
-        const flows::Call call{.task = flows::Task::log_prob, .batch = {rows.shape()[0]}, .in = slice(rows, 1, 0, flow_.features()),
-                               .context = flow_.context() > 0 ? slice(rows, 1, flow_.features(), -1) : Tensor(), .device = flow_.device()};
+    /// Random numbers are those of rows `first_row` and up, and in training, after all rows seen.
+    [[nodiscard]] Tensor gains(const Tensor& rows, std::int64_t first_row, const Tensor& gradient = {}) const {
+        flows::Call call = flows::map_call(flow_.with({options_->seed, first_row}), flows::Task::log_prob, slice(rows, 1, 0, flow_.features()),
+                                           slice(rows, 1, flow_.features(), -1));
+        if (gradient.defined()) call.more_rows = slice(cursor_, 0, 1, 2);
+        if (options_->loss == TrainOptions::Loss::flow_matching) {
+            const GradMode mode(gradient.defined());
+            const Tensor gain = -flow_matching_losses(flow_.model(), call);
+            if (gradient.defined()) gradient.copy_from(grad(gain, flow_.parameters(), {{weights_of(rows)}}));
+            return gain.detach();
+        }
         Tensor log_prob = Tensor::empty(call.batch, flow_.dtype(), flow_.device());
         flow_.model().evaluate(call, {{}, log_prob}, {.g_ladj = gradient.defined() ? weights_of(rows) : Tensor(), .g_parameters = gradient});
         return log_prob;

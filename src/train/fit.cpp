@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "src/autodiff/recording.hpp"
+#include "src/train/flow_matching.hpp"
 #include "src/train/run.hpp"
 
 namespace flowgpu {
@@ -40,6 +41,7 @@ TrainReport fit(Flow& flow, const Data& data, const TrainOptions& options) {
     train::check_options(options);
     check_names(data.column_names, flow.features());
     check_names(data.context_names, flow.context());
+    if (options.loss == TrainOptions::Loss::flow_matching) train::require_flow_matching(flow.model());
     const train::Dataset dataset(flow, data, options);
     flows::Model& model = flow.model();
     if (options.standardize && flow.is_fresh()) model.standardize(model.can_standardize() ? dataset.x : flows::Scaling{}, dataset.context);

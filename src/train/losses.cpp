@@ -1,6 +1,7 @@
 #include "flowgpu/losses.hpp"
 
 #include "src/autodiff/recording.hpp"
+#include "src/train/flow_matching.hpp"
 
 namespace flowgpu {
 namespace {
@@ -16,6 +17,10 @@ Tensor negative_log_likelihood(const Flow& flow, const Tensor& x, const Tensor& 
     if (!weights.defined()) return -mean(log_prob);
     require_shape("weights", weights, log_prob.shape());
     return -sum(weights * where(weights, log_prob, 0)) / sum(weights);
+}
+
+Tensor flow_matching_loss(const Flow& flow, const Tensor& x, std::uint64_t seed, const Tensor& context) {
+    return mean(train::flow_matching_losses(flow.model(), flows::map_call(flow.with({.seed = seed}), flows::Task::forward, x, context)));
 }
 
 Tensor reverse_kl(const Flow& flow, const Target& target, std::int64_t count, std::uint64_t seed, const Tensor& context) {

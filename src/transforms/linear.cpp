@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "flowgpu/error.hpp"
-#include "kernels/message.hpp"
+#include "src/autodiff/recording.hpp"
 
 namespace flowgpu::transforms {
 namespace {
@@ -71,9 +70,9 @@ LayerPointer make_lu(const Site& site) {
 
 LayerPointer make_rotation(const Site& site) {
     const int side = site.features;
-    const nn::Block generator = site.parameters->trainable(tensor_name(site, "A"), {side, side},
-                                                           [&](std::int64_t) { return site.parameters->normal(); });
-    const nn::Block matrix = site.parameters->rotation(generator, side);
+    const std::string name = tensor_name(site, "A");
+    site.parameters->trainable(name, {side, side}, [&](std::int64_t) { return site.parameters->normal(); });
+    const nn::Block matrix = site.parameters->derived({name}, std::int64_t{side} * side, [](const std::vector<Tensor>& a) { return detail::rotation_of(a[0]); });
     return std::make_shared<Rotation>(Matrix{side, side, [=](int row, int column) { return matrix[std::int64_t{row} * side + column]; }, {}});
 }
 

@@ -1,6 +1,6 @@
 find_package(Boost 1.70 CONFIG REQUIRED COMPONENTS context)
 
-set_source_files_properties(${flowgpu_cuda_sources} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-xc++;-O1")
+set_source_files_properties(${flowgpu_cuda_sources} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-xc++;-O2")
 set_source_files_properties(emulator_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_executable(flowgpu_emulated_tests
   blas.cpp block.cpp memory.cpp runtime.cpp emulator_test.cpp ${flowgpu_cuda_sources}

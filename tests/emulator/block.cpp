@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <boost/context/detail/fcontext.hpp>
 #include <emulated_ptx.hpp>
+#include <cstring>
 #include <memory>
 #include <numeric>
 #include <random>
 #include <span>
+#include <utility>
 
 #include "tests/emulator/emulator.hpp"
 #include "tests/emulator/tensor_core.hpp"
@@ -49,15 +51,18 @@ public:
         if (fibers_.size() < blockDim.x) fibers_.resize(blockDim.x);
         for (unsigned i = 0; i < blockDim.x; ++i) {
             Fiber& fiber = fibers_[i];
+            const std::size_t usable = stack_bytes - i % 64 * 576;  // staggered, or they would share cache sets
             // A fiber that finished is waiting for its next kernel. One that was cut off starts anew.
-            if (fiber.state == nullptr || fiber.stop != Stop::done) fiber.state = context::make_fcontext(&fiber.stack[stack_bytes], stack_bytes, enter);
+            if (fiber.state == nullptr || fiber.stop != Stop::done) fiber.state = context::make_fcontext(&fiber.stack[usable], usable, enter);
         }
+        lane_order_ = ordered(32);
         const std::span fibers = std::span(fibers_).first(blockDim.x);
         do {
             for (Fiber& fiber : fibers) fiber.stop = Stop::ready;
             for (const int warp : ordered(static_cast<int>(blockDim.x) / 32)) {
                 if (!run_warp(warp)) return cudaErrorLaunchFailure;
             }
+            counted_votes = std::exchange(votes, 0);
             // Every thread must reach the barrier, or none.
             if (!agree(fibers)) return cudaErrorLaunchFailure;
         } while (fibers[0].stop == Stop::barrier);
@@ -74,6 +79,8 @@ public:
     Warp<float> single{};
     Warp<double> twice{};
     void* shared_memory = nullptr;
+    int votes = 0;
+    int counted_votes = 0;  ///< at the latest barrier
 
 private:
     static bool agree(std::span<const Fiber> fibers) {
@@ -103,7 +110,7 @@ private:
     /// False if the threads of the warp go separate ways.
     bool run_warp(int warp) {
         const std::span fibers = std::span(fibers_).subspan(static_cast<std::size_t>(warp) * 32, 32);
-        const std::vector<int> lanes = ordered(32);
+        const std::vector<int>& lanes = lane_order_;
         while (true) {
             for (const int lane : lanes) {
                 threadIdx.x = 32 * warp + lane;
@@ -126,6 +133,7 @@ private:
     }
 
     std::vector<Fiber> fibers_;
+    std::vector<int> lane_order_;
     const std::function<void()>* thread_ = nullptr;
     context::fcontext_t scheduler_ = nullptr;
     const void* scheduler_stack_ = nullptr;
@@ -151,24 +159,36 @@ cudaError_t run_grid(const cudaLaunchConfig_t& config, const std::function<void(
 
 void __syncthreads() { emulator::Block::instance().pause(emulator::Stop::barrier); }  // NOLINT
 
+int __syncthreads_count(int predicate) {  // NOLINT
+    emulator::Block& block = emulator::Block::instance();
+    block.votes += predicate != 0 ? 1 : 0;
+    __syncthreads();
+    return block.counted_votes;
+}
+
 // NOLINTBEGIN(modernize-avoid-c-arrays)
 namespace flowgpu::kernels::ptx {
 
-void mma_tf32(float (&c)[4], const float (&a)[4], const float (&b)[2]) {
-    emulator::Block& block = emulator::Block::instance();
-    emulator::Fragments<float>& mine = block.single[threadIdx.x % 32];
-    mine = {std::to_array(a), std::to_array(c), std::to_array(b)};
-    block.pause(emulator::Stop::mma_tf32);
-    std::ranges::copy(mine.c, c);
+namespace {
+
+template <class T>
+void join_warp(emulator::Warp<T>& warp, emulator::Stop stop, auto& c, const auto& a, const auto& b) {
+    emulator::Fragments<T>& mine = warp[threadIdx.x % 32];
+    std::memcpy(mine.a, a, sizeof mine.a);
+    std::memcpy(mine.b, b, sizeof mine.b);
+    std::memcpy(mine.c, c, sizeof mine.c);
+    emulator::Block::instance().pause(stop);
+    std::memcpy(c, mine.c, sizeof mine.c);
 }
 
-void mma_f64(double& c0, double& c1, double a, double b) {
-    emulator::Block& block = emulator::Block::instance();
-    emulator::Fragments<double>& mine = block.twice[threadIdx.x % 32];
-    mine = {{a}, {c0, c1}, {b}};
-    block.pause(emulator::Stop::mma_f64);
-    c0 = mine.c[0];
-    c1 = mine.c[1];
+}  // namespace
+
+void mma_tf32(float (&c)[4], const float (&a)[4], const float (&b)[2]) {
+    join_warp(emulator::Block::instance().single, emulator::Stop::mma_tf32, c, a, b);
+}
+
+void mma_f64(double (&c)[2][4], const double (&a)[2][4], const double (&b)[2]) {
+    join_warp(emulator::Block::instance().twice, emulator::Stop::mma_f64, c, a, b);
 }
 
 void* shared_memory() { return emulator::Block::instance().shared_memory; }

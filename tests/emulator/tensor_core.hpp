@@ -10,12 +10,18 @@
 
 namespace emulator {
 
-/// One thread's operands. The float64 instruction uses only a[0], b[0], c[0] and c[1].
+/// One thread's operands, as the wrappers of kernels/cuda/ptx.cuh take them.
+// NOLINTBEGIN(modernize-avoid-c-arrays)
 template <class T>
 struct Fragments {
-    std::array<T, 4> a, c;
-    std::array<T, 2> b;
+    T a[4], c[4], b[2];
 };
+
+template <>
+struct Fragments<double> {
+    double a[2][4], c[2][4], b[2];
+};
+// NOLINTEND(modernize-avoid-c-arrays)
 
 template <class T>
 using Warp = std::array<Fragments<T>, 32>;
@@ -58,7 +64,12 @@ inline void multiply(Warp<double>& warp) {
     for (int lane = 0; lane < 32; ++lane) {
         for (int i = 0; i < 2; ++i) {
             const int column = 2 * (lane % 4) + i;
-            for (int k = 0; k < 4; ++k) warp[lane].c[i] = std::fma(warp[lane / 4 * 4 + k].a[0], warp[4 * column + k].b[0], warp[lane].c[i]);
+            std::array sums = std::to_array(warp[lane].c[i]);
+            for (int k = 0; k < 8; ++k) {
+                const double b = warp[4 * column + k % 4].b[k / 4];
+                for (int j = 0; j < 4; ++j) sums[j] += warp[lane / 4 * 4 + k % 4].a[k / 4][j] * b;
+            }
+            std::ranges::copy(sums, warp[lane].c[i]);
         }
     }
 }

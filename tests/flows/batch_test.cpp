@@ -5,7 +5,7 @@
 namespace flowgpu::testing {
 namespace {
 
-const std::vector<std::string> cases{"nsf_residual", "maf", "nice_layer_norm", "coupling_rqs", "spline_rotation_spline", "inverse_autoregressive"};
+const std::vector<std::string> cases{"nsf_residual", "maf", "nice_layer_norm", "coupling_rqs", "spline_rotation_spline", "inverse_autoregressive", "cnf_one_hidden"};
 
 class Batches : public CaseTest {
 protected:
@@ -31,15 +31,16 @@ protected:
 FOR_EACH_CASE(Batches, cases);
 
 TEST_P(Batches, OfAnySizeGiveTheSameBits) {
+    const int rows = emulated() && name().starts_with("cnf") ? 200 : 1000;
     const Flow flow = load_case(name(), {device, dtype});
-    const Tensor x = random({1000, flow.features()}, 1);
-    const Tensor context = random_context(flow, 1000);
-    const Results whole = evaluate(flow, x, context, 0, 1000);
-    for (const auto& [first, count] : {std::pair{5, 0}, {0, 1}, {999, 1}, {17, 3}, {40, 9}, {100, 63}, {3, 65}}) {
+    const Tensor x = random({rows, flow.features()}, 1);
+    const Tensor context = random_context(flow, rows);
+    const Results whole = evaluate(flow, x, context, 0, rows);
+    for (const auto& [first, count] : {std::pair{5, 0}, {0, 1}, {rows - 1, 1}, {17, 3}, {40, 9}, {100, 63}, {3, 65}}) {
         expect_rows(evaluate(flow, x, context, first, count), whole, first, count);
     }
     if (device.kind() != Device::Kind::cpu) return;
-    for (const int threads : {1, 2, 5}) expect_rows(evaluate(flow, x.to(Device::cpu(threads)), context, 0, 1000), whole, 0, 1000);
+    for (const int threads : {1, 2, 5}) expect_rows(evaluate(flow, x.to(Device::cpu(threads)), context, 0, rows), whole, 0, rows);
 }
 
 TEST_P(Batches, AreNotChangedByABadRow) {

@@ -10,14 +10,12 @@ namespace {
 
 __global__ void run_mma(emulator::Fragments<float>* warp) {
     emulator::Fragments<float>& mine = warp[threadIdx.x];
-    float c[4] = {mine.c[0], mine.c[1], mine.c[2], mine.c[3]};  // NOLINT(modernize-avoid-c-arrays)
-    kernels::ptx::mma_tf32(c, {mine.a[0], mine.a[1], mine.a[2], mine.a[3]}, {mine.b[0], mine.b[1]});
-    for (int i = 0; i < 4; ++i) mine.c[i] = c[i];
+    kernels::ptx::mma_tf32(mine.c, mine.a, mine.b);
 }
 
 __global__ void run_mma(emulator::Fragments<double>* warp) {
     emulator::Fragments<double>& mine = warp[threadIdx.x];
-    kernels::ptx::mma_f64(mine.c[0], mine.c[1], mine.a[0], mine.b[0]);
+    kernels::ptx::mma_f64(mine.c, mine.a, mine.b);
 }
 
 class Ptx : public OnBackend {
@@ -28,7 +26,7 @@ protected:
         start({Device::Kind::cuda, dtype_of<T>});
         if (IsSkipped()) return;
         emulator::Warp<T> warp{};
-        const Tensor host = Tensor::view(warp[0].a.data(), {sizeof warp / sizeof(T)});
+        const Tensor host = Tensor::view(reinterpret_cast<T*>(warp.data()), {sizeof warp / sizeof(T)});
         const Tensor registers = random(host.shape(), 1);
         host.copy_from(registers);
         emulator::multiply(warp);

@@ -8,7 +8,7 @@ namespace {
 
 const std::vector<std::string> cases{
     "nsf_default", "nsf_unconditional", "nsf_two_passes", "nsf_residual", "nsf_one_feature", "nsf_narrow", "maf", "realnvp",
-    "nice_layer_norm", "coupling_rqs", "spline_rotation_spline", "inverse_autoregressive", "adjacency", "unit_cube"};
+    "nice_layer_norm", "coupling_rqs", "spline_rotation_spline", "inverse_autoregressive", "adjacency", "unit_cube", "cnf_default", "cnf_one_hidden", "cnf_deep"};
 
 class Reference : public CaseTest {
 protected:
@@ -16,13 +16,21 @@ protected:
         double log_prob, forward, inverse, gradient, reverse_gradient;
     };
 
+    static bool is_continuous() { return name().starts_with("cnf"); }
+
     [[nodiscard]] Tolerances limits() const {
+        if (is_continuous()) return single() ? Tolerances{3e-4, 1e-3, 1e-3, 1e-2, 1e-2} : Tolerances{1e-5, 1e-5, 1e-5, 1e-3, 1e-3};
         if (!single()) return {1e-8, 1e-8, 1e-7, 1e-6, 1e-6};
         if (name() == "nsf_residual") return {5e-5, 1e-4, 4e-3, 2e-4, 3e-2};
         return {5e-5, 1e-4, 3e-4, 2e-4, 2e-3};
     }
 
-    [[nodiscard]] Flow load() const { return load_case(name(), {device, dtype}); }
+    [[nodiscard]] Flow load() const {
+        if (single() || !is_continuous()) return load_case(name(), {device, dtype});
+        const Scratch scratch;
+        const std::string tight = R"({"atol": 1e-10, "rtol": 1e-10, )" + read_file(case_path(name(), ".json")).substr(1);
+        return Flow::load(scratch.write("tight.json", tight), case_path(name(), ".weights.safetensors"), {device, dtype});
+    }
 
     /// In float64 on the host.
     [[nodiscard]] Tensor expected(const std::string& key) const {
@@ -35,8 +43,8 @@ protected:
     }
 
     /// Each tensor of a flat gradient against the case's `prefix`.
-    void expect_gradient(const Flow& flow, const Tensor& loss, const std::string& prefix, double limit) const {
-        const auto gradients = flow.named(grad(loss, flow.parameters()));
+    void expect_gradient(const Flow& flow, const Tensor& flat, const std::string& prefix, double limit) const {
+        const auto gradients = flow.named(flat);
         EXPECT_EQ(gradients.size(), std::ranges::count_if(records_, [&](const auto& item) { return item.first.starts_with(prefix); }));
         for (const auto& [key, gradient] : gradients) EXPECT_LE(relative_error(gradient, expected(prefix + key)), limit) << prefix << key;
     }
@@ -64,16 +72,14 @@ TEST_P(Reference, Gradients) {
     const Flow flow = load();
     const Tensor x = input("x").with_grad();
     const Tensor c = flow.context() > 0 ? input("c").with_grad() : Tensor();
-    const Tensor log_prob = flow.log_prob(x, c);
-    EXPECT_LE(relative_error(grad(log_prob, x), expected("score.x")), limits().gradient);
-    EXPECT_LE(relative_error(flow.score(x, c).gradient, expected("score.x")), limits().gradient);
-    if (c.defined()) {
-        EXPECT_LE(relative_error(grad(log_prob, c), expected("score.c")), limits().gradient);
-    }
-    expect_gradient(flow, -mean(log_prob), "nll_grad.", limits().gradient);
+    backward(sum(flow.log_prob(x, c)));
+    EXPECT_LE(relative_error(x.grad(), expected("score.x")), limits().gradient);
+    EXPECT_LE(c.defined() ? relative_error(c.grad(), expected("score.c")) : 0, limits().gradient);
+    expect_gradient(flow, flow.parameters().grad() / -x.shape()[0], "nll_grad.", limits().gradient);
+    EXPECT_LE(relative_error(flow.score(rows_of(x, 2, 1), rows_of(c, 2, 1)).gradient, rows_of(x.grad(), 2, 1)), 1e-5);
 
     const Mapped inverse = flow.inverse(input("z"), c);
-    expect_gradient(flow, mean(0.5 * sum(square(inverse.value), -1) - inverse.ladj), "reverse_grad.", limits().reverse_gradient);
+    expect_gradient(flow, grad(mean(0.5 * sum(square(inverse.value), -1) - inverse.ladj), flow.parameters()), "reverse_grad.", limits().reverse_gradient);
 }
 
 TEST_P(Reference, SurvivesSavingAndLoading) {
