@@ -32,6 +32,7 @@ struct Usage {
     bool few_rows = false;  ///< at most Backend::few_rows()
     bool foldable = false;  ///< the program can be written for any Tiling::fold
     bool solves = false;  ///< it has a Solver
+    bool mixed = false;  ///< a float64 program whose networks run in float32
     bool tf32 = false;      ///< products may round their operands to 10 bits
 };
 

@@ -9,13 +9,15 @@
 #include <string_view>
 #include <vector>
 
-#include "flowgpu/transform.hpp"
+#include "flowgpu/custom.hpp"
 
 namespace flowgpu {
 
 namespace flows {
 class Model;
 }
+
+class NormalizingFlow;
 
 struct FlowOptions {
     Device device;
@@ -25,6 +27,10 @@ struct FlowOptions {
     std::uint64_t seed = 0;
     /// Lets CUDA round the operands of float32 products to 10 bits, for a third of the work.
     bool tf32 = false;
+    /// Runs the conditioners in float32 and all else in float64, which is then the dtype.
+    bool mixed_precision = false;
+    /// Layer types of your own, by the names that definitions call them.
+    std::map<std::string, LayerFactory> types;
 };
 
 /// What evaluations of a flow with `continuous` layers may be told.
@@ -62,9 +68,11 @@ public:
     /// A definition, with the weights that Zuko saved by safetensors.
     static Flow load(const std::filesystem::path& definition, const std::filesystem::path& weights,
                      const FlowOptions& options = {});
+    /// A flow without layers.
+    static Flow standard_normal(int features, const FlowOptions& options = {});
     /// Writes a model file. If that fails, an earlier file at the path stays whole.
     void save(const std::filesystem::path& path) const;
-    /// A copy with parameters of its own.
+    /// A copy with parameters of its own. It knows this flow's types too.
     [[nodiscard]] Flow to(const FlowOptions& options) const;
 
     /// The same flow, with these settings for its evaluations.
@@ -90,6 +98,9 @@ public:
     [[nodiscard]] Tensor parameters() const;
     /// Views, under Zuko's names, of a tensor that is shaped like `parameters()`.
     [[nodiscard]] std::map<std::string, Tensor> named(const Tensor& flat) const;
+
+    /// The distribution under a context, as Zuko's flow(c).
+    NormalizingFlow operator()(const Tensor& context = {}) const;
 
     // These three, and the two kinds of rsample, are recorded on the tape.
     /// -inf outside the support.
@@ -130,6 +141,28 @@ private:
 
     std::shared_ptr<flows::Model> model_;
     SolveSettings settings_;
+};
+
+/// A distribution of x: a flow under a context, with any transforms of your own in front of it.
+/// Shapes are Zuko's: with contexts (M, context), draws are (count, M, features). That holds for a flow
+/// that takes no context too, so that it can be the base of a transform that does.
+class NormalizingFlow {
+public:
+    NormalizingFlow(Flow flow, Tensor context) : flow_(std::move(flow)), context_(std::move(context)) {}
+    /// The distribution of x, where transform(x) follows `base`.
+    NormalizingFlow(const AnyTransform& transform, NormalizingFlow base);
+
+    /// From x to the latent z.
+    [[nodiscard]] AnyTransform transform() const;
+    [[nodiscard]] Tensor log_prob(const Tensor& x) const;
+    [[nodiscard]] Samples rsample_and_log_prob(std::int64_t count, std::uint64_t seed = 0) const;
+    [[nodiscard]] Tensor rsample(std::int64_t count, std::uint64_t seed = 0) const { return rsample_and_log_prob(count, seed).x; }
+    [[nodiscard]] Tensor sample(std::int64_t count, std::uint64_t seed = 0) const;
+
+private:
+    Flow flow_;
+    Tensor context_;
+    std::vector<AnyTransform> before_;
 };
 
 }  // namespace flowgpu

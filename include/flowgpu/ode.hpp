@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "flowgpu/ops.hpp"
-#include "flowgpu/transform.hpp"
+#include "flowgpu/structures.hpp"
 
 namespace flowgpu {
 
@@ -25,7 +25,7 @@ struct SolverOptions {
     double max_step = std::numeric_limits<double>::infinity();
     /// If not 0, this many equal steps, with no error control.
     int fixed_steps = 0;
-    /// The tolerance of the backward solve. With 0 it is 0.3 sqrt(rtol).
+    /// The tolerance of the backward solve. With 0 it is 0.05 sqrt(rtol).
     double gradient_rtol = 0;
 };
 
@@ -59,7 +59,7 @@ Tensor odeint(const Field& field, const Tensor& x, const Value& t0, const Value&
 
 /// FFJORD (Grathwohl et al. 2018, arXiv:1810.01367): y = x(t1), and ladj is the integral of the
 /// trace of df/dx. `seed` gives the probes.
-class FreeFormJacobianTransform : public Transform {
+class FreeFormJacobianTransform : public VectorTransform {
 public:
     explicit FreeFormJacobianTransform(Field field, Value t0 = 0.0, Value t1 = 1.0, const SolverOptions& solver = {},
                                        const TraceOptions& trace = {}, std::uint64_t seed = 0)

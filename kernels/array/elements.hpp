@@ -6,6 +6,7 @@
 
 #include "kernels/array/jobs.hpp"
 #include "kernels/math/random.hpp"
+#include "kernels/math/root.hpp"
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
@@ -46,16 +47,35 @@ FLOWGPU_INLINE void perform(const Randomize& job, std::int64_t i) {
 
 template <class T>
 FLOWGPU_INLINE void perform(const Pack& job, std::int64_t i) {
-    static_cast<T*>(job.packed)[i] = job.weights.at<T>(job.sources[i]);
+    const T weight = job.weights.at<T>(job.sources[i]);
+    if (job.narrow) {
+        static_cast<float*>(job.packed)[i] = static_cast<float>(weight);
+    } else {
+        static_cast<T*>(job.packed)[i] = weight;
+    }
 }
 
 template <class T>
 FLOWGPU_INLINE void perform(const Unpack& job, std::int64_t i) {
     if (job.sources[i] == zero_source) return;
-    const T* partials = static_cast<const T*>(job.partials) + i;
-    T sum = partials[0];
-    for (int part = 1; part < job.parts; ++part) sum += partials[part * job.part_stride];
+    T sum = 0;
+    for (std::int64_t place = i; place != none; place = job.repeats == nullptr ? none : job.repeats[place]) {
+        for (std::int64_t part = 0, at = place; part < job.parts; ++part, at += job.part_stride) {
+            sum += job.narrow ? static_cast<const float*>(job.partials)[at] : static_cast<const T*>(job.partials)[at];
+        }
+    }
     job.gradients.at<T>(job.sources[i]) += sum;
+}
+
+template <class T>
+FLOWGPU_INLINE void perform(const RootRound& job, std::int64_t i) {
+    T* const state = static_cast<T*>(job.state) + i;
+    RootSearch<T> search{0};
+    if (job.value != nullptr) {
+        search.each([&](T& member, int position) { member = state[position * job.size]; });
+        search.update(static_cast<const T*>(job.y)[i], static_cast<const T*>(job.value)[i], static_cast<const T*>(job.slope)[i]);
+    }
+    search.each([&](T& member, int position) { state[position * job.size] = member; });
 }
 
 }  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

@@ -113,6 +113,7 @@ struct Pack {
     void* packed;
     const Source* sources;
     Weights weights;
+    bool narrow;  ///< packs float32
     std::int64_t size;
 };
 
@@ -121,8 +122,10 @@ struct Unpack {
     const void* partials;
     int parts;
     std::int64_t part_stride;
-    const Source* sources;  ///< all different, but for zero_source
+    const Source* sources;
+    const std::int32_t* repeats;  ///< see Packing; or null
     Weights gradients;
+    bool narrow;  ///< the partial gradients are float32
     std::int64_t size;
 };
 
@@ -138,6 +141,16 @@ struct Rotation {
     double* work;
 };
 
+/// One round of a RootSearch for each element. `state` has a row for each of the search's members.
+/// Without `value` it starts them.
+struct RootRound {
+    void* state;
+    const void* y;
+    const void* value;
+    const void* slope;
+    std::int64_t size;
+};
+
 /// One phase of an ODE solve whose field the host evaluates in between. The solver's slots are rows
 /// of `scratch`, with a column for each row of the launch.
 struct SolverPhase {
@@ -151,6 +164,6 @@ struct SolverPhase {
     std::int64_t size;
 };
 
-using Job = std::variant<Map, Convert, Reduce, Gather, Scatter, Matmul, Randomize, SortOrder, Pack, Unpack, Rotation, TakeBatch, AdamPlan, AdamUpdate, SolverPhase>;
+using Job = std::variant<Map, Convert, Reduce, Gather, Scatter, Matmul, Randomize, SortOrder, Pack, Unpack, Rotation, TakeBatch, AdamPlan, AdamUpdate, RootRound, SolverPhase>;
 
 }  // namespace flowgpu::kernels

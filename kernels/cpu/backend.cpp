@@ -12,6 +12,7 @@
 #include "flowgpu/error.hpp"
 #include "kernels/cpu/target.hpp"
 #include "kernels/message.hpp"
+#include "kernels/resident.hpp"
 
 namespace flowgpu::kernels {
 namespace {
@@ -44,39 +45,38 @@ std::byte* workspace(std::size_t bytes) {
 class CpuExecutable final : public Executable {
 public:
     CpuExecutable(Program program, DType dtype)
-        : program_(std::move(program)),
-          dtype_(dtype),
-          packed_(allocate_aligned(program_.weights.size() * size_of(dtype))),
-          view_{program_.ops.data(), program_.panels.data(), program_.tables.data(), packed_.get(),
-                static_cast<std::int32_t>(program_.ops.size()), program_.slots, 1,
-                std::ssize(program_.gradients)} {}
+        : resident_(std::move(program), dtype, false, [](const void* data, std::size_t bytes) {
+              // What a program holds already is in the right memory.
+              return data == nullptr ? allocate_aligned(bytes) : std::shared_ptr<void>(const_cast<void*>(data), [](void*) {});
+          }) {}
 
     void pack(const Weights& weights, const Device& device) override {
-        cpu_target().perform(dtype_, Pack{packed_.get(), program_.weights.data(), weights, std::ssize(program_.weights)},
-                             thread_count(device));
+        resident_.pack(weights, [&](const Pack& job) { cpu_target().perform(resident_.dtype(), job, thread_count(device)); });
     }
 
     void run(const Launch& launch, const Device& device) const override {
         if (launch.rows == 0) return;
-        const int tile_rows = program_.tiling.variant;
+        const Program& program = resident_.program();
+        const DType dtype = resident_.dtype();
+        const int tile_rows = program.tiling.variant;
         const std::int64_t tiles = ceil_div<std::int64_t>(launch.rows, tile_rows);
-        const int parts = tile_rows == 1 && !program_.solver ? 1 : static_cast<int>(std::min<std::int64_t>(thread_count(device), tiles));
+        const int parts = tile_rows == 1 && !program.solver ? 1 : static_cast<int>(std::min<std::int64_t>(thread_count(device), tiles));
 
         // Vectors read past the last slot, by up to one vector's width of slots in a transpose.
         const std::size_t scratch_bytes =
-            round_up((program_.slots * size_of(dtype_) + cache_line) * tile_rows, cache_line);
-        const std::size_t gradient_bytes = round_up(program_.gradients.size() * size_of(dtype_), cache_line);
+            round_up((program.slots * size_of(dtype) + cache_line) * tile_rows, cache_line);
+        const std::size_t gradient_bytes = resident_.gradient_bytes();
         std::byte* const gradients = workspace(parts * (gradient_bytes + scratch_bytes));
         std::byte* const scratch = gradients + parts * gradient_bytes;
         const auto run_tiles = [&](int part, std::int64_t begin, std::int64_t end) {
-            cpu_target().run(dtype_, view_, launch,
+            cpu_target().run(dtype, resident_.view(), launch,
                              {begin * tile_rows, std::min(end * tile_rows, launch.rows), tile_rows,
-                              scratch + part * scratch_bytes, gradients + part * gradient_bytes, program_.solver ? &*program_.solver : nullptr});
+                              scratch + part * scratch_bytes, gradients + part * gradient_bytes, program.solver ? &*program.solver : nullptr});
         };
 
         if (gradient_bytes == 0) {  // threads take work as they come free
             // A solver idles lanes at the end of each chunk, so its chunks are long.
-            const std::int64_t chunk = program_.solver ? ceil_div<std::int64_t>(tiles, parts) : std::clamp<std::int64_t>(tiles / (std::int64_t{8} * parts), 1, 16);
+            const std::int64_t chunk = program.solver ? ceil_div<std::int64_t>(tiles, parts) : std::clamp<std::int64_t>(tiles / (std::int64_t{8} * parts), 1, 16);
             std::atomic<std::int64_t> next = 0;
             parallel_for(parts, [&](int part) {
                 for (auto begin = next.fetch_add(chunk); begin < tiles; begin = next.fetch_add(chunk)) {
@@ -89,17 +89,11 @@ public:
             std::memset(gradients + part * gradient_bytes, 0, gradient_bytes);
             run_tiles(part, tiles * part / parts, tiles * (part + 1) / parts);
         });
-        cpu_target().perform(dtype_,
-                             Unpack{gradients, parts, static_cast<std::int64_t>(gradient_bytes / size_of(dtype_)),
-                                    program_.gradients.data(), launch.gradients, view_.gradient_size},
-                             parts);
+        resident_.unpack(gradients, parts, launch.gradients, [&](const Unpack& job) { cpu_target().perform(dtype, job, parts); });
     }
 
 private:
-    Program program_;
-    DType dtype_;
-    std::shared_ptr<void> packed_;
-    ProgramView view_;
+    Resident resident_;
 };
 
 class CpuBackend final : public Backend {
@@ -142,7 +136,7 @@ public:
         const CpuTarget& target = cpu_target();
         const int lanes = target.vector_bytes / static_cast<int>(size_of(usage.dtype));
         Tiling tiling{.name = "fused SIMD, rows across lanes",
-                      .variant = 4 * lanes,
+                      .variant = (usage.mixed ? 8 : 4) * lanes,
                       .max_slots = std::numeric_limits<std::int32_t>::max(),
                       .layout = Tiling::Layout::plain,
                       .panel_width = target.block_outputs,
@@ -154,7 +148,7 @@ public:
                       .transpose_granule = lanes,
                       .features_across_lanes = false,
                       .recompute = false};
-        if (usage.few_rows) {
+        if (usage.few_rows && !usage.mixed) {
             tiling.name = "fused SIMD, units across lanes";
             tiling.variant = 1;
             tiling.panel_width = target.row_vectors * lanes;

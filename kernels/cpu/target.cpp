@@ -11,10 +11,10 @@ namespace {
 
 template <Real T>
 void run_share(const ProgramView& program, const Launch& launch, const Share& share) {
-    constexpr int granule = 2 * Vector<T>::width;
+    const int granule = (share.tile_rows + 1) / 2;
     const auto tile_from = [&](std::int64_t first) {
         const int valid = share.end - first < share.tile_rows ? static_cast<int>(share.end - first) : share.tile_rows;
-        const int rows = share.tile_rows == 1 ? 1 : round_up(valid, granule);
+        const int rows = valid <= granule ? granule : share.tile_rows;
         return CpuTile<T>{{program, &launch, static_cast<T*>(share.scratch), static_cast<T*>(share.partial_gradients), first, valid, rows}, rows};
     };
     if (share.solver != nullptr) return solve<true>(tile_from(share.begin), *share.solver, static_cast<int>(share.end - share.begin));

@@ -68,6 +68,8 @@ struct CpuTile : TileState<T> {
         return zeros;
     }
 
+    [[nodiscard]] CpuTile<float> narrow() const { return {this->narrow_state(), rows}; }
+
     void barrier() const {}
 
     FLOWGPU_STEP void product(const Product op) const {

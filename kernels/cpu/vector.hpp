@@ -70,6 +70,7 @@ struct Vector {
 
     FLOWGPU_INLINE friend Vector operator-(Vector x) { return {hn::Neg(x.raw)}; }
     FLOWGPU_INLINE friend Vector abs(Vector x) { return {hn::Abs(x.raw)}; }
+    FLOWGPU_INLINE friend Vector floor(Vector x) { return {hn::Floor(x.raw)}; }
     FLOWGPU_INLINE friend Vector sqrt(Vector x) { return {hn::Sqrt(x.raw)}; }
     FLOWGPU_INLINE friend Condition is_nan(Vector x) { return {hn::IsNaN(x.raw)}; }
 

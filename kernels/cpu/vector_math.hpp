@@ -84,6 +84,16 @@ FLOWGPU_INLINE V pow(V base, V exponent) {
     return one_by_one(base, exponent, [](auto a, auto b) { return std::pow(a, b); });
 }
 
+template <IsVector V>
+FLOWGPU_INLINE V asin(V x) {
+    return hn::Asin(typename V::Tag{}, x.raw);
+}
+
+template <IsVector V>
+FLOWGPU_INLINE V acos(V x) {
+    return hn::Acos(typename V::Tag{}, x.raw);
+}
+
 /// Highway's sine and cosine hold up to here.
 inline constexpr double largest_angle = 39000;
 

@@ -5,10 +5,10 @@
 
 namespace flowgpu::kernels::cuda {
 
-template <Real T>
+template <Real T, Real Packed>
 __global__ void pack_split_kernel(const Pack job) {
     for (std::int64_t i = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < job.size; i += std::int64_t{gridDim.x} * blockDim.x) {
-        static_cast<Split<T>*>(job.packed)[i] = Split<T>::of_weight(job.weights.at<T>(job.sources[i]));
+        static_cast<Split<Packed>*>(job.packed)[i] = Split<Packed>::of_weight(static_cast<Packed>(job.weights.at<T>(job.sources[i])));
     }
 }
 
@@ -18,12 +18,11 @@ class BlockExecutable : public Executable {
 public:
     void pack(const Weights& weights, const Device& device) final {
         const CurrentDevice current(device.index());
-        const Pack job = resident_.pack_job(weights);
-        launch_kernel(pack_split_kernel<T>, grid_for(job.size), device, job);
+        resident_.pack(weights, [&](const Pack& job) { launch_kernel(job.narrow ? pack_split_kernel<T, float> : pack_split_kernel<T, T>, grid_for(job.size), device, job); });
     }
 
 protected:
-    BlockExecutable(Program program, const Device& device) : resident_(std::move(program), sizeof(Split<T>), device) {}
+    BlockExecutable(Program program, const Device& device) : resident_(make_resident(std::move(program), dtype_of<T>, true, device)) {}
 
     [[nodiscard]] const Resident& resident() const { return resident_; }
     [[nodiscard]] std::size_t scratch_bytes() const { return resident_.program().slots * tile_pitch<T> * sizeof(T); }
@@ -39,7 +38,7 @@ protected:
         const std::int64_t blocks = std::int64_t{std::max(each, 1)} * attribute(cudaDevAttrMultiProcessorCount, device);
         // Each block sums gradients in memory of its own.
         constexpr std::int64_t most_gradient_bytes = std::int64_t{256} << 20U;
-        const auto gradient_bytes = static_cast<std::int64_t>(resident_.program().gradients.size() * sizeof(T));
+        const auto gradient_bytes = static_cast<std::int64_t>(resident_.gradient_bytes());
         return {std::clamp<std::int64_t>(most_gradient_bytes / (gradient_bytes + 1), 1, blocks), threads, shared_bytes};
     }
 
@@ -49,7 +48,7 @@ protected:
         if (launch.rows == 0) return;
         const CurrentDevice current(device.index());
         grid.blocks = std::min(grid.blocks, ceil_div(launch.rows, std::int64_t{resident_.view().fold} * tile_rows));
-        resident_.with_partial_gradients(grid.blocks, launch.gradients, dtype_of<T>, device,
+        with_partial_gradients(resident_, grid.blocks, launch.gradients, device,
                                          [&](void* partials) { start(grid, static_cast<T*>(partials)); });
     }
 

@@ -68,10 +68,13 @@ std::shared_ptr<void> allocate_on_stream(std::size_t bytes, const Device& device
             }};
 }
 
-std::shared_ptr<void> allocate_lasting(std::size_t bytes) {
-    void* memory = nullptr;
-    check(cudaMalloc(&memory, std::max<std::size_t>(bytes, 1)), "allocate memory");
-    return {memory, [](void* pointer) { static_cast<void>(cudaFree(pointer)); }};
+std::shared_ptr<void> upload(const void* data, std::size_t bytes, const Device& device) {
+    void* pointer = nullptr;
+    if (bytes == 0) return {};
+    check(cudaMalloc(&pointer, bytes), "allocate memory");
+    std::shared_ptr<void> memory(pointer, [](void* owned) { static_cast<void>(cudaFree(owned)); });
+    if (data != nullptr) check(cudaMemcpyAsync(pointer, data, bytes, cudaMemcpyDefault, device.stream()), "upload a program");
+    return memory;
 }
 
 }  // namespace flowgpu::kernels::cuda

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "flowgpu/device.hpp"
 #include "kernels/portability.hpp"
@@ -36,17 +35,8 @@ int attribute(cudaDeviceAttr name, const Device& device);
 
 /// From the device's pool, in the order of its stream. A graph can capture both ends.
 std::shared_ptr<void> allocate_on_stream(std::size_t bytes, const Device& device);
-/// Memory that any stream may use for as long as it lives.
-std::shared_ptr<void> allocate_lasting(std::size_t bytes);
-
-template <class T>
-std::shared_ptr<void> upload(const std::vector<T>& values, const Device& device) {
-    const std::size_t bytes = values.size() * sizeof(T);
-    std::shared_ptr<void> memory = allocate_lasting(bytes);
-    check(cudaMemcpyAsync(memory.get(), values.data(), bytes, cudaMemcpyDefault, device.stream()),
-          "upload a program");
-    return memory;
-}
+/// Memory that any stream may use for as long as it lives, with a copy of `data` unless that is null.
+std::shared_ptr<void> upload(const void* data, std::size_t bytes, const Device& device);
 
 struct Grid {
     std::int64_t blocks;

@@ -51,6 +51,8 @@ struct BlockTile : ThreadTile<T> {
 
     FLOWGPU_DEVICE void barrier() const { __syncthreads(); }
 
+    [[nodiscard]] FLOWGPU_DEVICE BlockTile<float> narrow() const { return {{this->narrow_state(), this->rows, this->thread, this->threads}, tf32}; }
+
     /// How many rows hold 0 in a slot. It is also a barrier.
     [[nodiscard]] FLOWGPU_DEVICE int count_zeros(int slot) const {
         return __syncthreads_count(this->thread < tile_rows && this->slot(slot)[this->thread] == 0);

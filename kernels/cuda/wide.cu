@@ -1,4 +1,5 @@
 #include <limits>
+#include <span>
 
 #include "kernels/cuda/blas.hpp"
 #include "kernels/cuda/executables.hpp"
@@ -13,6 +14,8 @@ namespace {
 template <Real T>
 struct GridTile : ThreadTile<T> {
     FLOWGPU_DEVICE void barrier() const {}
+
+    [[nodiscard]] FLOWGPU_DEVICE GridTile<float> narrow() const { return {{this->narrow_state(), this->rows, this->thread, this->threads}}; }
 
     FLOWGPU_DEVICE void product(const Product& op) const {
         for (int i = 0; i < op.panels; ++i) {
@@ -43,13 +46,14 @@ template <Real T>
 class WideExecutable final : public Executable {
 public:
     WideExecutable(Program program, bool tf32, const Device& device)
-        : resident_(std::move(program), sizeof(T), device),
-          ones_(upload(std::vector<T>(most_rows, 1), device)),
+        : resident_(make_resident(std::move(program), dtype_of<T>, false, device)),
+          ones_{upload(std::vector<double>(most_rows, 1).data(), most_rows * sizeof(double), device),
+                upload(std::vector<float>(most_rows, 1).data(), most_rows * sizeof(float), device)},
           blocks_(std::int64_t{4} * attribute(cudaDevAttrMultiProcessorCount, device)),
           tf32_(tf32) {}
 
     void pack(const Weights& weights, const Device& device) override {
-        cuda_backend().perform(resident_.pack_job(weights), dtype_of<T>, device);
+        resident_.pack(weights, [&](const Pack& job) { cuda_backend().perform(job, dtype_of<T>, device); });
     }
 
     void run(const Launch& launch, const Device& device) const override {
@@ -60,7 +64,7 @@ public:
         const std::int64_t chunk = std::min(std::clamp<std::int64_t>(affordable, warp_size, most_rows),
                                             round_up<std::int64_t>(launch.rows, warp_size));
         const std::shared_ptr<void> scratch = allocate_on_stream(chunk * row_bytes, device);
-        resident_.with_partial_gradients(1, launch.gradients, dtype_of<T>, device, [&](void* partials) {
+        with_partial_gradients(resident_, 1, launch.gradients, device, [&](void* partials) {
             for (std::int64_t first = 0; first < launch.rows; first += chunk) {
                 const int valid = static_cast<int>(std::min(chunk, launch.rows - first));
                 run_chunk({resident_.view(), nullptr, static_cast<T*>(scratch.get()), static_cast<T*>(partials), first,
@@ -78,42 +82,45 @@ private:
         const Program& program = resident_.program();
         for (int index = 0; index < std::ssize(program.ops); ++index) {
             const Op& op = program.ops[index];
-            const bool outer = op.code == Code::outer_product;
-            for (int i = 0; (outer || op.code == Code::product) && i < op.product.panels; ++i) {
-                const Panel& panel = program.panels[op.product.first_panel + i];
-                outer ? outer_product(state, op.product, panel, device) : product(state, op.product, panel, device);
+            if (op.code == Code::repeat && !all_done(state.slot(op.repeat.done), state.pitch, device)) index = op.repeat.target;
+            if (op.code == Code::product || op.code == Code::outer_product) {
+                op.narrow ? multiply(state.narrow_state(), state.pitch, op, device) : multiply(state, state.pitch, op, device);
             }
-            if (!outer) launch_kernel(operation_kernel<T>, {blocks_, 256}, device, state, launch, index);
+            if (op.code != Code::outer_product) launch_kernel(operation_kernel<T>, {blocks_, 256}, device, state, launch, index);
         }
     }
 
-    // In cuBLAS's column-major terms a run of slots is a rows x count matrix.
-    void product(const TileState<T>& state, const Product& op, const Panel& panel, const Device& device) const {
-        if (panel.depth == 0) return;
-        const T* weights = static_cast<const T*>(state.program.weights) + panel.data + panel.count;
-        gemm({.m = state.pitch, .n = panel.count, .k = panel.depth,
-              .a = {state.slot(op.in + panel.in), state.pitch, false},
-              .b = {weights, panel.count, true},
-              .c = state.slot(op.out + panel.out), .c_pitch = state.pitch,
-              .accumulate = op.addend == op.out, .tf32 = tf32_},
-             dtype_of<T>, device);
+    static bool all_done(const T* flags, int rows, const Device& device) {
+        std::vector<T> host(rows);
+        cuda_backend().copy(host.data(), flags, rows * sizeof(T), device);
+        cuda_backend().synchronize(device);
+        return std::ranges::count(host, 0) == 0;
     }
 
-    void outer_product(const TileState<T>& state, const Product& op, const Panel& panel, const Device& device) const {
-        const auto add = [&](const void* in, int depth, T* gradient) {
-            gemm({.m = depth, .n = panel.count, .k = state.pitch,
-                  .a = {in, state.pitch, true},
-                  .b = {state.slot(op.out + panel.out), state.pitch, false},
-                  .c = gradient, .c_pitch = depth, .accumulate = true, .tf32 = tf32_},
-                 dtype_of<T>, device);
-        };
-        T* const gradient = state.partial_gradients + panel.data;
-        add(ones_.get(), 1, gradient);
-        if (panel.depth > 0) add(state.slot(op.in + panel.in), panel.depth, gradient + panel.count);
+    /// In cuBLAS's column-major terms a run of slots is a rows x count matrix.
+    template <Real U>
+    void multiply(const TileState<U>& state, int rows, const Op& op, const Device& device) const {
+        const Product& product = op.product;
+        for (const Panel& panel : std::span(resident_.program().panels).subspan(product.first_panel, product.panels)) {
+            U* const in = state.slot(product.in + panel.in);
+            U* const out = state.slot(product.out + panel.out);
+            const auto add_outer_product = [&](const Gemm::Factor& inputs, int depth, U* gradient) {
+                gemm({depth, panel.count, rows, inputs, {out, state.pitch, false}, gradient, depth, true, tf32_}, dtype_of<U>, device);
+            };
+            if (op.code == Code::outer_product) {
+                U* const gradient = state.partial_gradients + panel.data;
+                add_outer_product({ones_[is_single<U> ? 1 : 0].get(), rows, true}, 1, gradient);
+                if (panel.depth > 0) add_outer_product({in, state.pitch, true}, panel.depth, gradient + panel.count);
+            } else if (panel.depth > 0) {
+                const U* weights = static_cast<const U*>(state.program.weights) + panel.data + panel.count;
+                gemm({rows, panel.count, panel.depth, {in, state.pitch, false}, {weights, panel.count, true}, out, state.pitch,
+                      product.addend == product.out, tf32_}, dtype_of<U>, device);
+            }
+        }
     }
 
     Resident resident_;
-    std::shared_ptr<void> ones_;
+    std::array<std::shared_ptr<void>, 2> ones_;  ///< in float64 and float32
     std::int64_t blocks_;
     bool tf32_;
 };

@@ -9,14 +9,17 @@ namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 template <class LaneType>
 class Parameters {
 public:
-    FLOWGPU_INLINE Parameters(const LaneType& lane, const Bijection& op)
+    FLOWGPU_INLINE Parameters(const LaneType& lane, const Bijection& op, const double* constants)
         : lane_(lane),
+          constants_(constants + op.constants),
           first_(op.parameters + lane.item * op.feature_stride),
           work_(op.work + lane.item * op.feature_stride),
           stride_(op.parameter_stride) {}
 
     FLOWGPU_INLINE auto operator()(int k) const { return lane_.load(first_ + k * stride_); }
     [[nodiscard]] FLOWGPU_INLINE auto work(int k) const { return lane_.load(work_ + k * stride_); }
+
+    [[nodiscard]] FLOWGPU_INLINE double constant(int i) const { return constants_[i]; }
 
     template <Lane V>
     FLOWGPU_INLINE void set_work(int k, V value) const {
@@ -25,13 +28,14 @@ public:
 
 private:
     LaneType lane_;
+    const double* constants_;
     int first_, work_, stride_;
 };
 
 template <class Map, bool Inverse, Tile TileType>
 FLOWGPU_STEP void apply(const TileType tile, const Bijection op) {
     tile.for_each(op.count, [&](auto lane) {
-        const Parameters p(lane, op);
+        const Parameters p(lane, op, tile.program.constants);
         const auto in = lane.load(op.in + lane.item);
         const auto out = Inverse ? Map::inverse(op.settings, p, in) : Map::forward(op.settings, p, in);
         lane.store(op.out + lane.item, out.value);
@@ -47,7 +51,7 @@ FLOWGPU_STEP void apply_backward(const TileType tile, const Bijection op) {
     using V = typename TileType::Value;
     tile.for_each(op.count, [&](auto lane) {
         const V x = lane.load((op.inverse ? op.out : op.in) + lane.item);
-        Map::backward(op.settings, Parameters(lane, op), x, [&](V slope, V ladj_slope) {
+        Map::backward(op.settings, Parameters(lane, op, tile.program.constants), x, [&](V slope, V ladj_slope) {
             const V g_out = lane.load(op.g_out + lane.item);
             const V g_ladj = op.ladj == none ? V(0) : lane.load(op.ladj + lane.item);
             const V g_in = op.inverse ? (g_out - g_ladj * ladj_slope) / slope
@@ -55,6 +59,19 @@ FLOWGPU_STEP void apply_backward(const TileType tile, const Bijection op) {
             lane.store(op.g_in + lane.item, lane.load(op.g_in + lane.item) + g_in);
             return op.inverse ? Mapped<V>{-g_in, -g_ladj} : Mapped<V>{g_out, g_ladj};
         });
+    });
+}
+
+template <Tile TileType>
+FLOWGPU_STEP void root_step(const TileType tile, const RootStep op) {
+    using V = typename TileType::Value;
+    tile.for_each(1, [&](auto lane) {
+        RootSearch<V> search{V(0)};
+        if (op.value != none) {
+            search.each([&](V& member, int position) { member = lane.load(op.state + position); });
+            search.update(lane.load(op.y), lane.load(op.value), lane.load(op.slope));
+        }
+        search.each([&](V& member, int position) { lane.store(op.state + position, member); });
     });
 }
 

@@ -62,11 +62,14 @@ struct ProgramView {
     const Op* ops;
     const Panel* panels;
     const std::int32_t* tables;
+    const double* constants;
     const void* weights;
+    const void* narrow_weights;
     std::int32_t op_count;
     std::int32_t slots;
     std::int32_t fold;
     std::int64_t gradient_size;
+    std::int64_t narrow_gradients;  ///< where they start among the partial gradients
 };
 
 /// The side of a tensor-core fragment of weights.

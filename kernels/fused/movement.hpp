@@ -52,6 +52,17 @@ FLOWGPU_STEP void scatter(const TileType tile, const Shuffle op) {
 }
 
 template <Tile TileType>
+FLOWGPU_STEP void convert(const TileType tile, const Conversion op) {
+    const auto move = [&]<class From, class To>(From, To) {
+        tile.for_each_number(op.count, [&](int item, int row) {
+            To& to = reinterpret_cast<To*>(tile.slot(op.out + item))[row];
+            to = static_cast<To>(reinterpret_cast<const From*>(tile.slot(op.in + item))[row]) + (op.accumulate ? to : 0);
+        });
+    };
+    op.widen ? move(0.0F, 0.0) : move(0.0, 0.0F);
+}
+
+template <Tile TileType>
 FLOWGPU_STEP void clear(const TileType tile, const Run op) {
     using V = typename TileType::Value;
     tile.for_each(op.count, [&](auto lane) { lane.store(op.first + lane.item, V(0)); });

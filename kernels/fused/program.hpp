@@ -4,12 +4,14 @@
 // slots, each holding one number for every row of the tile. Unless a comment says otherwise, an
 // integer field below is the first of a run of slots, and `none` leaves an operand out.
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
 #include "kernels/math/settings.hpp"
 #include "kernels/ode/solver.hpp"
+#include "kernels/portability.hpp"
 
 namespace flowgpu::kernels {
 
@@ -77,7 +79,42 @@ struct Bijection {
     std::int32_t in, out;
     std::int32_t ladj;  ///< one running sum for each feature; backward, their cotangents
     std::int32_t g_in, g_out;
+    std::int32_t constants;  ///< position in Program::constants
     bool inverse;
+};
+
+/// One round of a RootSearch, whose members are the slots from `state` on. Without `value` it
+/// starts one.
+struct RootStep {
+    std::int32_t state, y, value, slope;
+};
+
+/// Goes back to operation `target` while any row holds 0 in `done`.
+struct Repeat {
+    std::int32_t target, done;
+};
+
+/// Copies between the program's precision and float32, which lies at the start of its slot.
+struct Conversion {
+    std::int32_t count, in, out;
+    bool widen;
+    bool accumulate;
+};
+
+/// The density of a Gaussian mixture at x, a draw from it, or the gradient of the density.
+struct Mixture {
+    std::int32_t features, components;
+    bool full, spherical, tied, negate;
+    double epsilon;  ///< added to the diagonals
+    std::int32_t parameters, work, x, noise;
+    std::int32_t ladj;  ///< one slot; backward, its cotangent
+    std::int32_t g_parameters, g_x;
+
+    [[nodiscard]] FLOWGPU_INLINE int covariances() const { return tied ? 1 : components; }
+    /// How many numbers each covariance has on, and below, its diagonal.
+    [[nodiscard]] FLOWGPU_INLINE int diagonals() const { return spherical ? 1 : features; }
+    [[nodiscard]] FLOWGPU_INLINE int triangle() const { return full ? features * (features - 1) / 2 : 0; }
+    [[nodiscard]] int work_size() const { return 2 * features + components; }
 };
 
 /// out = sign * sum of the `count` slots at `ladj`, or NaN if a slot in the table holds NaN.
@@ -99,6 +136,11 @@ enum class Code : std::uint8_t {
     multiply,
     normalize,
     bijection,
+    root_step,
+    repeat,
+    convert,
+    mixture_density,
+    mixture_draw,
     total,
     mark,  ///< does nothing: it ends a Section
     // Only in programs with gradients:
@@ -108,6 +150,7 @@ enum class Code : std::uint8_t {
     activate_backward,
     normalize_backward,
     bijection_backward,
+    mixture_backward,
 };
 
 struct Op {
@@ -122,7 +165,12 @@ struct Op {
         Multiply multiply;
         Bijection bijection;
         Total total;
+        RootStep root_step;
+        Repeat repeat;
+        Conversion conversion;
+        Mixture mixture;
     };
+    bool narrow = false;  ///< it works in float32 inside a float64 program
 };
 
 /// Where a weight comes from: i >= 0 is trainable parameter i, and i < 0 is extra number ~i.
@@ -158,6 +206,16 @@ struct Tiling {
     bool recompute;              ///< backward passes recompute a layer rather than keep its values
 };
 
+/// The order of the weights, and of the partial gradients, of one precision's products.
+struct Packing {
+    std::vector<Source> weights;
+    /// A panel has its biases, then [output][input], with biases and inputs padded to the transpose
+    /// granule. Each source is named once.
+    std::vector<Source> gradients;
+    /// The next position that belongs to the same source, or none. Empty if there are no such.
+    std::vector<std::int32_t> repeats;
+};
+
 struct Program {
     Tiling tiling{};
     std::int32_t slots = 0;
@@ -167,11 +225,8 @@ struct Program {
     std::vector<Op> ops;
     std::vector<Panel> panels;
     std::vector<std::int32_t> tables;
-    /// The source of each packed weight.
-    std::vector<Source> weights;
-    /// Where each partial gradient goes. A panel has its biases, then [output][input], with biases
-    /// and inputs padded to the transpose granule.
-    std::vector<Source> gradients;
+    std::vector<double> constants;
+    std::array<Packing, 2> packings;  ///< the second is for narrow operations
 };
 
 }  // namespace flowgpu::kernels

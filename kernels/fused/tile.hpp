@@ -19,6 +19,14 @@ struct TileState {
     int pitch;
 
     [[nodiscard]] FLOWGPU_INLINE T* slot(int index) const { return scratch + index * pitch; }
+
+    /// The same slots, each holding float32 at its start.
+    [[nodiscard]] FLOWGPU_INLINE TileState<float> narrow_state() const {
+        ProgramView narrow = program;
+        narrow.weights = program.narrow_weights;
+        return {narrow, launch, reinterpret_cast<float*>(scratch), reinterpret_cast<float*>(partial_gradients + program.narrow_gradients),
+                first, valid, pitch * static_cast<int>(sizeof(T) / sizeof(float))};
+    }
 };
 
 /// A lane of one row.

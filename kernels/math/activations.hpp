@@ -53,6 +53,11 @@ FLOWGPU_INLINE Jet<V> activate(V x) {
         const V root = V(1) / sqrt(x);
         const V slope = V(-0.5) * root * root * root;
         return {root, slope, V(-1.5) * slope * root * root};
+    } else if constexpr (Kind == Activation::bounded_exp) {  // exp(x / (1 + |x| / 7))
+        const V shrink = V(1) / fma(abs(x), V(1.0 / 7), V(1));
+        const V value = exp2_bounded(x * shrink * V(1 / ln2));
+        const V slope = value * shrink * shrink;
+        return {value, slope, slope * shrink * (shrink - select(x < V(0), V(-2.0 / 7), V(2.0 / 7)))};
     } else {
         static_assert(Kind == Activation::tanh);
         const V e = exp2_bounded(clamp(x, V(-20), V(20)) * V(2 / ln2));
@@ -85,6 +90,7 @@ FLOWGPU_INLINE void with_activation(Activation kind, Function function) {
         case Activation::tanh: return function(ActivationTag<Activation::tanh>{});
         case Activation::sine: return function(ActivationTag<Activation::sine>{});
         case Activation::cosine: return function(ActivationTag<Activation::cosine>{});
+        case Activation::bounded_exp: return function(ActivationTag<Activation::bounded_exp>{});
         case Activation::inverse_root: return function(ActivationTag<Activation::inverse_root>{});
     }
 }

@@ -21,9 +21,12 @@ inline constexpr double ln2 = std::numbers::ln2;
 inline constexpr double half_log_two_pi = 0.91893853320467274178;
 
 using std::abs;
+using std::acos;
+using std::asin;
 using std::cos;
 using std::exp;
 using std::expm1;
+using std::floor;
 using std::fma;
 using std::log;
 using std::log1p;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/math/bijection.hpp"
+#include "kernels/math/fixed_maps.hpp"
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
@@ -10,12 +10,14 @@ namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 ///
 /// where z is the position in the bin, s its secant slope, and d0, d1 the slopes at its knots.
 /// Outside (-bound, bound) it is the identity.
-/// Parameters: K widths, K heights, and the K - 1 slopes at the inner knots.
+/// Parameters: K widths, K heights, and the K - 1 slopes at the inner knots. With `flag`, the slopes
+/// at the two ends are parameters too. With `count` 1 it is circular: x first takes half a turn.
 struct Spline {
-    static int parameter_count(const Settings& settings) { return 3 * settings.size - 1; }
+    FLOWGPU_INLINE static int parameter_count(const Settings& settings) { return 3 * settings.size + (settings.flag ? 1 : -1); }
 
     template <Lane V, class P>
     FLOWGPU_INLINE static Mapped<V> forward(const Settings& settings, P p, V x) {
+        x = turned(settings, x);
         const Bin<V> bin = find_bin<false>(settings, p, x);
         const Curve<V> curve(bin, bin.position, bin.remainder);
         return identity_outside(settings, x, bin.y.point(settings, curve.rise()), curve.ladj());
@@ -34,11 +36,13 @@ struct Spline {
         const V b = select(q < V(0), sv, t);
         const V scale = V(1) / (a + b);
         const Curve<V> curve(bin, a * scale, b * scale);
-        return identity_outside(settings, y, bin.x.point(settings, curve.z), -curve.ladj());
+        const Mapped<V> x = identity_outside(settings, y, bin.x.point(settings, curve.z), -curve.ladj());
+        return {turned(settings, x.value), x.ladj};
     }
 
     template <Lane V, class P, class Exchange>
     FLOWGPU_INLINE static void backward(const Settings& settings, P p, V x, Exchange exchange) {
+        x = turned(settings, x);
         const Bin<V> bin = find_bin<false>(settings, p, x);
         const Curve<V> c(bin, bin.position, bin.remainder);
         const V s = bin.secant;
@@ -50,7 +54,7 @@ struct Spline {
         const V over_width = V(1) / bin.x.fraction();
         const V ladj_by_x = ladj_by_z * over_width / span;
 
-        const auto outside = abs(x) >= V(settings.bound);
+        const auto outside = is_outside(settings, x);
         const Mapped<V> g = exchange(select(outside, V(1), c.slope()), select(outside, V(0), ladj_by_x));
         const V g_y = select(outside, V(0), g.value) * span;  // from here on, on the unit square
         const V g_ladj = select(outside, V(0), g.ladj);
@@ -72,8 +76,8 @@ struct Spline {
         const SoftBound<V> bounded(settings.inverse_log_slope);
         const V g_left = bounded.pull(bin.raw_d0, g_log_d0);
         const V g_right = bounded.pull(bin.raw_d1, g_log_d1);
-        V knot(0);
-        for (int k = 2 * bins; k < 3 * bins - 1; ++k) {
+        V knot(settings.flag ? -1 : 0);
+        for (int k = 2 * bins; k < parameter_count(settings); ++k) {
             const V right = select(bin.index == knot, g_right, V(0));
             knot = knot + V(1);
             p.set_work(k, select(bin.index == knot, g_left, right));
@@ -154,14 +158,15 @@ private:
         V knot_along = a.size;
         V knot_across = b.size;
         V index(0);
-        V raw_d0(0);
+        const int inner_slopes = 2 * bins + (settings.flag ? 1 : 0);
+        V raw_d0 = settings.flag ? p(2 * bins) : V(0);
         V raw_d1(0);
         auto in_previous = bound == bound;
         for (int k = 1; k < bins; ++k) {
             const auto past = knot_along < target;
             const V size_along = p.work(along + k);
             const V size_across = p.work(across + k);
-            const V raw = p(2 * bins + k - 1);
+            const V raw = p(inner_slopes + k - 1);
             a.start = select(past, knot_along, a.start);
             b.start = select(past, knot_across, b.start);
             a.size = select(past, size_along, a.size);
@@ -173,7 +178,7 @@ private:
             knot_along = knot_along + size_along;
             knot_across = knot_across + size_across;
         }
-        raw_d1 = select(in_previous, V(0), raw_d1);
+        raw_d1 = select(in_previous, settings.flag ? p(3 * bins) : V(0), raw_d1);
 
         const V end = a.start + a.size;
         const V over_size = V(1) / (end - a.start);
@@ -193,9 +198,20 @@ private:
     }
 
     template <Lane V>
+    FLOWGPU_INLINE static V turned(const Settings& settings, V x) {
+        return settings.count == 1 ? CircularShiftCurve::solve(V(settings.bound), x) : x;
+    }
+
+    /// The ends count as outside, which pins them exactly, unless they have slopes of their own.
+    template <Lane V>
+    FLOWGPU_INLINE static auto is_outside(const Settings& settings, V x) {
+        return settings.flag ? abs(x) > V(settings.bound) : abs(x) >= V(settings.bound);
+    }
+
+    template <Lane V>
     FLOWGPU_INLINE static Mapped<V> identity_outside(const Settings& settings, V input, V value,
                                                      V ladj) {
-        const auto outside = abs(input) >= V(settings.bound);
+        const auto outside = is_outside(settings, input);
         return {select(outside, input, value), select(outside, V(0), ladj)};
     }
 

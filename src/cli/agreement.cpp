@@ -40,7 +40,7 @@ std::vector<Agreement> compare_with_float64(const Flow& flow, std::int64_t rows,
     const double single = tf32 ? 5e-2 : 1e-3;
     // Rounding can change which steps an ODE solver takes, and so its error.
     const double twice = flow.model().segments().empty() ? 1e-8 : 1e-4;
-    const double tolerance = flow.dtype() == DType::float32 ? single : twice;
+    const double tolerance = flow.dtype() == DType::float32 || flow.model().options().mixed_precision ? single : twice;
 
     const Mapped forward = flow.forward(inputs.x, inputs.context);
     const Mapped exact_forward = exact.forward(x, context);

@@ -58,7 +58,7 @@ void report(const Arguments& arguments, const Flow& flow, const std::string& wor
     const double rate = static_cast<double>(rows) / seconds;
     if (arguments.json) {
         const nlohmann::json line{{"workload", workload}, {"op", op}, {"rows", rows}, {"peer", "flowgpu"}, {"seconds", seconds},
-                                  {"rows_per_s", std::round(rate)}, {"device", flow.device().name()}, {"dtype", name_of(flow.dtype())},
+                                  {"rows_per_s", std::round(rate)}, {"device", flow.device().name()}, {"dtype", arguments.dtype.empty() ? name_of(flow.dtype()) : arguments.dtype},
                                   {"hardware", flow.device().description()}};
         std::cout << line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << std::endl;
         return;

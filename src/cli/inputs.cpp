@@ -10,6 +10,7 @@ Device device_of(const Arguments& arguments) {
 
 Flow load_flow(const Arguments& arguments, const std::string& model) {
     FlowOptions options{.device = device_of(arguments), .seed = arguments.seed, .tf32 = arguments.tf32};
+    options.mixed_precision = arguments.dtype == "mixed";
     if (!arguments.dtype.empty()) options.dtype = arguments.dtype == "float32" ? DType::float32 : DType::float64;
     return arguments.weights.empty() ? Flow::load(model, options) : Flow::load(model, arguments.weights, options);
 }

@@ -49,7 +49,7 @@ private:
         }
         sub->add_option("--weights", arguments_.weights, "Zuko's state dict for the definition, as safetensors");
         sub->add_option("--device", arguments_.device, "auto, cpu, cuda or cuda:N")->capture_default_str();
-        sub->add_option("--dtype", arguments_.dtype, "By default that of the weights")->check(CLI::IsMember({"float32", "float64"}));
+        sub->add_option("--dtype", arguments_.dtype, "By default that of the weights")->check(CLI::IsMember({"float32", "float64", "mixed"}));
         sub->add_option("--threads", arguments_.threads, "CPU threads; by default OpenMP's setting")->check(CLI::Range(1, 4096));
         sub->add_option("--seed", arguments_.seed, "Of draws, fresh weights, shuffles and probes")->capture_default_str();
         sub->add_flag("--tf32", arguments_.tf32, "On CUDA, round the operands of float32 products to 10 bits");

@@ -29,6 +29,13 @@ std::int32_t Linker::table(const Slots& slots) {
     return position;
 }
 
+std::int32_t Linker::constants(const std::vector<double>& values) {
+    std::vector<double>& all = program().constants;
+    const auto position = static_cast<std::int32_t>(std::ranges::search(all, values).begin() - all.begin());
+    if (position == std::ssize(all)) all.insert(all.end(), values.begin(), values.end());
+    return position;
+}
+
 Slot Assembler::allocate(int count) {
     sizes_.push_back(count);
     return {static_cast<int>(sizes_.size()) - 1, 0};
@@ -84,9 +91,12 @@ std::optional<kernels::Program> Assembler::assemble(const kernels::Tiling& tilin
     Linker linker(program, place_buffers(live, program.slots));
     if (program.slots > tiling.max_slots) return std::nullopt;
     for (const Instruction* instruction : live) {
+        linker.set_narrow(instruction->narrow);
         program.ops.push_back(instruction->link(linker));
+        program.ops.back().narrow = instruction->narrow;
         program.has_gradients |= program.ops.back().code >= kernels::Code::scatter;
     }
+    linker.link_repeats();
     return program;
 }
 

@@ -36,6 +36,7 @@ public:
 
     std::int32_t operator()(Slot slot) const { return slot ? starts_[slot.buffer] + slot.offset : kernels::none; }
     std::int32_t table(const Slots& slots);
+    std::int32_t constants(const std::vector<double>& values);
 
 private:
     std::vector<int> starts_;
@@ -47,6 +48,7 @@ struct Instruction {
     /// An instruction that writes no buffer acts outside the tile, and is always kept.
     Slots writes;
     std::function<kernels::Op(Linker&)> link;
+    bool narrow = false;
 };
 
 /// Collects instructions, drops those whose results nobody reads, and gives buffers their slots.

@@ -1,6 +1,8 @@
 #include "src/compiler/builder.hpp"
 
-#include "kernels/portability.hpp"
+#include <memory>
+
+#include "kernels/math/root.hpp"
 
 namespace flowgpu::compiler {
 
@@ -10,16 +12,17 @@ using kernels::Op;
 
 Slot Builder::zeros(int count) {
     const Slot first = allocate(count);
+    // Never narrow: clearing a whole slot serves both precisions.
     assembler_.emit({{}, {first}, [=](Linker& link) { return Op{.code = Code::clear, .run = {count, link(first)}}; }});
     return first;
 }
 
 void Builder::load(int array, const Slots& slots, bool cotangent) {
     if (slots.empty()) return;
-    assembler_.emit({{}, slots, [=](Linker& link) {
+    emit({}, slots, [=](Linker& link) {
         const auto count = static_cast<std::int32_t>(slots.size());
         return Op{.code = Code::load, .transfer = {array, count, link.table(slots), kernels::none, cotangent}};
-    }});
+    });
 }
 
 Slots Builder::load(int array, int count) {
@@ -30,16 +33,16 @@ Slots Builder::load(int array, int count) {
 
 void Builder::store(int array, const Slots& slots, Slot guard) {
     if (slots.empty()) return;
-    assembler_.emit({join(slots, {guard}), {}, [=](Linker& link) {
+    emit(join(slots, {guard}), {}, [=](Linker& link) {
         const auto count = static_cast<std::int32_t>(slots.size());
         return Op{.code = Code::store, .transfer = {array, count, link.table(slots), link(guard), false}};
-    }});
+    });
 }
 
 Slots Builder::draw(int count, bool normal) {
     const int pairs = kernels::ceil_div(count, 2);
     const Slot first = allocate(2 * pairs);
-    assembler_.emit({{}, {first}, [=](Linker& link) { return Op{.code = Code::draw, .draw = {pairs, link(first), normal}}; }});
+    emit({}, {first}, [=](Linker& link) { return Op{.code = Code::draw, .draw = {pairs, link(first), normal}}; });
     Slots slots(count);
     for (int i = 0; i < count; ++i) slots[i] = first + (i / 2 + i % 2 * pairs);
     return slots;
@@ -47,10 +50,10 @@ Slots Builder::draw(int count, bool normal) {
 
 Slot Builder::total(Slot ladj, int count, const Slots& checked, int point, bool negate) {
     const Slot out = allocate(1);
-    assembler_.emit({join(checked, {ladj}), {out}, [=](Linker& link) {
+    emit(join(checked, {ladj}), {out}, [=](Linker& link) {
         return Op{.code = Code::total,
                   .total = {count, link(ladj), link(out), link.table(checked), static_cast<std::int32_t>(checked.size()), point, negate}};
-    }});
+    });
     return out;
 }
 
@@ -118,8 +121,47 @@ void Builder::apply(const Application& application) {
     });
 }
 
-Slots Builder::checkpoint(const std::function<Slots()>& body) {
-    if (!recording_ || !tiling_.recompute) return body();
+Slot Builder::detach(Slot slot) {
+    const Slot copy = allocate(1);
+    emit_gather({slot}, copy);
+    return copy;
+}
+
+void Builder::convert(int count, Slot in, Slot out, bool widen) {
+    if (count == 0) return;
+    emit_conversion(count, in, out, widen, false);
+    record([=, this] { emit_conversion(count, adjoint(out), adjoint(in), !widen, true); });
+}
+
+Slot Builder::find_root(Slot y, const Slots& uses, const std::function<std::pair<Slot, Slot>(Slot)>& evaluate) {
+    const Slot state = allocate(kernels::RootSearch<double>::size);
+    const auto step = [&](Slot value, Slot slope) {
+        emit({state, y, value, slope}, {state}, [=](Linker& link) { return Op{.code = Code::root_step, .root_step = {link(state), link(y), link(value), link(slope)}}; });
+    };
+    step({}, {});
+    const auto start = std::make_shared<int>();
+    mark({state}, [start](Linker&, int position) { *start = position; });
+    const auto [value, slope] = quietly([&] { return evaluate(state + 1); });
+    step(value, slope);
+    emit(join(uses, {state, y}), {}, [=](Linker& link) { return Op{.code = Code::repeat, .repeat = {*start, link(state)}}; });
+    return detach(state + 1);
+}
+
+void Builder::mixture(const kernels::Mixture& shape, Slot parameters, Slot x, Slot ladj, Slot noise) {
+    const auto emit_mixture = [=, this](Code code, Slot sum, Slot g_parameters, Slot g_x) {
+        const Slot work = allocate(shape.work_size());
+        emit({parameters, x, noise, sum, g_parameters, g_x}, {work, code == Code::mixture_draw ? x : sum, g_parameters, g_x}, [=](Linker& link) {
+            return Op{.code = code, .mixture = {shape.features, shape.components, shape.full, shape.spherical, shape.tied, static_cast<bool>(noise), shape.epsilon,
+                                                link(parameters), link(work), link(x), link(noise), link(sum), link(g_parameters), link(g_x)}};
+        });
+    };
+    if (noise) emit_mixture(Code::mixture_draw, {}, {}, {});
+    if (ladj) emit_mixture(Code::mixture_density, ladj, {}, {});
+    record([=, this] { emit_mixture(Code::mixture_backward, adjoint(ladj), adjoint(parameters), adjoint(x)); });
+}
+
+Slots Builder::checkpoint(const std::function<Slots()>& body, bool always) {
+    if (!recording_ || !(always || tiling_.recompute)) return body();
     Slots outputs = quietly(body);
     record([=, this] {
         const std::size_t mark = notes_.size();
@@ -136,10 +178,10 @@ Slots Builder::checkpoint(const std::function<Slots()>& body) {
 }
 
 void Builder::mark(const Slots& alive, const std::function<void(Linker&, int)>& on_link) {
-    assembler_.emit({alive, {}, [=](Linker& link) {
+    emit(alive, {}, [=](Linker& link) {
         on_link(link, static_cast<int>(link.program().ops.size()));
         return Op{.code = Code::mark};
-    }});
+    });
 }
 
 void Builder::restart(Gradients gradients) {
@@ -163,7 +205,12 @@ Slots Builder::adjoints(const Slots& slots) {
 }
 
 void Builder::record(std::function<void()> emit_adjoint) {
-    if (recording_) notes_.push_back(std::move(emit_adjoint));
+    if (!recording_) return;
+    notes_.emplace_back([this, narrow = narrow_, note = std::move(emit_adjoint)] {
+        narrow_ = narrow;
+        note();
+        narrow_ = false;
+    });
 }
 
 void Builder::unwind(std::size_t mark) {
@@ -176,11 +223,11 @@ void Builder::unwind(std::size_t mark) {
 
 void Builder::emit_product(const Matrix& matrix, Slot in, Slot out, Slot addend, Activation rectifier) {
     if (matrix.inputs == 0) in = out;
-    assembler_.emit({{in, addend}, {out}, [=](Linker& link) {
+    emit({in, addend}, {out}, [=](Linker& link) {
         Op op{.code = Code::product, .product = {0, 0, link(in), link(out), link(addend), 0, rectifier}};
         link.pack_product(matrix, op.product);
         return op;
-    }});
+    });
 }
 
 void Builder::emit_outer_product(const Matrix& matrix, Slot in, Slot g_out) {
@@ -188,42 +235,46 @@ void Builder::emit_outer_product(const Matrix& matrix, Slot in, Slot g_out) {
     Slot source = matrix.inputs == 0 ? g_out : Slot{in.buffer, 0};
     if (tiling_.transpose_granule > 1 && matrix.inputs > 0) {
         const int count = assembler_.size_of(in);
-        pitch = kernels::round_up(count, tiling_.transpose_granule);
+        pitch = kernels::round_up(count, transpose_granule(tiling_, narrow_));
         if (!transposes_.contains(in.buffer)) {
             transposes_[in.buffer] = allocate(pitch);
             emit_pointwise(Code::transpose, Activation::none, count, source, transposes_[in.buffer]);
         }
         source = transposes_[in.buffer];
     }
-    assembler_.emit({{source, g_out}, {}, [=](Linker& link) {
+    emit({source, g_out}, {}, [=](Linker& link) {
         Op op{.code = Code::outer_product, .product = {0, 0, link(source), link(g_out), kernels::none, pitch, Activation::none}};
         link.pack_outer_product(matrix, matrix.inputs == 0 ? 0 : in.offset, op.product);
         return op;
-    }});
+    });
+}
+
+void Builder::emit_conversion(int count, Slot in, Slot out, bool widen, bool accumulate) {
+    emit({in, accumulate ? out : Slot{}}, {out}, [=](Linker& link) { return Op{.code = Code::convert, .conversion = {count, link(in), link(out), widen, accumulate}}; });
 }
 
 void Builder::emit_gather(const Slots& slots, Slot run) {
-    assembler_.emit({slots, {run}, [=](Linker& link) {
+    emit(slots, {run}, [=](Linker& link) {
         return Op{.code = Code::gather, .shuffle = {static_cast<std::int32_t>(slots.size()), link.table(slots), link(run)}};
-    }});
+    });
 }
 
 void Builder::emit_scatter(const Slots& slots, Slot run) {
-    assembler_.emit({join(slots, {run}), slots, [=](Linker& link) {
+    emit(join(slots, {run}), slots, [=](Linker& link) {
         return Op{.code = Code::scatter, .shuffle = {static_cast<std::int32_t>(slots.size()), link.table(slots), link(run)}};
-    }});
+    });
 }
 
 void Builder::emit_pointwise(Code code, Activation activation, int count, Slot in, Slot out, Slot g_in, Slot g_out, Slot slope, Slot g_slope) {
-    assembler_.emit({{in, g_in, g_out, g_slope}, {out, g_in, slope}, [=](Linker& link) {
+    emit({in, g_in, g_out, g_slope}, {out, g_in, slope}, [=](Linker& link) {
         return Op{.code = code, .pointwise = {count, link(in), link(out), link(g_in), link(g_out), activation, link(slope), link(g_slope)}};
-    }});
+    });
 }
 
 void Builder::emit_multiply(int count, Slot a, Slot b, Slot addend, Slot out) {
-    assembler_.emit({{a, b, addend}, {out}, [=](Linker& link) {
+    emit({a, b, addend}, {out}, [=](Linker& link) {
         return Op{.code = Code::multiply, .multiply = {count, link(a), link(b), link(addend), link(out)}};
-    }});
+    });
 }
 
 void Builder::emit_bijection(const Application& application, Slot parameters, Slot work, Slot ladj, Slot g_in, Slot g_out) {
@@ -233,13 +284,13 @@ void Builder::emit_bijection(const Application& application, Slot parameters, Sl
     // The backward pass reads only x, which is the output of an inverse.
     const Slot in = backward && application.inverse ? Slot{} : application.in;
     const Slot out = backward && !application.inverse ? Slot{} : application.out;
-    assembler_.emit({{parameters, in, backward ? out : Slot{}, ladj, g_in, g_out},
+    emit({parameters, in, backward ? out : Slot{}, ladj, g_in, g_out},
                      backward ? Slots{work, g_in} : Slots{work, out, ladj},
-                     [=, settings = application.settings, count = application.count, inverse = application.inverse](Linker& link) {
+                     [=, settings = application.settings, count = application.count, inverse = application.inverse, constants = application.constants](Linker& link) {
         return Op{.code = backward ? Code::bijection_backward : Code::bijection,
                   .bijection = {settings, count, link(parameters), link(work), feature_stride, parameter_stride,
-                                link(in), link(out), link(ladj), link(g_in), link(g_out), inverse}};
-    }});
+                                link(in), link(out), link(ladj), link(g_in), link(g_out), link.constants(constants), inverse}};
+    });
 }
 
 }  // namespace flowgpu::compiler

@@ -20,6 +20,7 @@ struct Application {
     Slot in, out;
     Slot ladj;  ///< or none
     bool inverse;
+    std::vector<double> constants;
 };
 
 /// Writes a tile program, and its backward pass along with it. Each operation that is emitted
@@ -27,8 +28,8 @@ struct Application {
 /// Every buffer has an adjoint of the same size, which starts at zero and is added to.
 class Builder {
 public:
-    Builder(const kernels::Tiling& tiling, Gradients gradients)
-        : tiling_(tiling), gradients_(gradients), recording_(gradients != Gradients::none) {}
+    Builder(const kernels::Tiling& tiling, Gradients gradients, bool mixed)
+        : tiling_(tiling), mixed_(mixed), gradients_(gradients), recording_(gradients != Gradients::none) {}
 
     [[nodiscard]] const kernels::Tiling& tiling() const { return tiling_; }
     /// Whether a backward pass will read the values that are being emitted.
@@ -61,14 +62,31 @@ public:
     void normalize(int count, Slot in, Slot out);
     void apply(const Application& application);
 
+    /// A copy that no gradient flows back through.
+    Slot detach(Slot slot);
+
+    /// Whether networks should run in float32, between conversions.
+    [[nodiscard]] bool mixed() const { return mixed_; }
+    /// While this is set, products and activations work in float32.
+    void set_narrow(bool narrow) { narrow_ = narrow; }
+    void convert(int count, Slot in, Slot out, bool widen);
+
+    /// The x with f(x) = y, without a gradient. `evaluate(x)` emits f and f', and reads only x and
+    /// the buffers of `uses`.
+    Slot find_root(Slot y, const Slots& uses, const std::function<std::pair<Slot, Slot>(Slot x)>& evaluate);
+
+    /// `shape` has all but the slots. Adds the log density at x to `ladj`; with `noise`, first draws
+    /// x from it, and subtracts.
+    void mixture(const kernels::Mixture& shape, Slot parameters, Slot x, Slot ladj, Slot noise = {});
+
     /// Where, in a run of `count` features with `parameter_count` each, a parameter lies.
     [[nodiscard]] int parameter_position(int count, int parameter_count, int feature, int parameter) const {
         return tiling_.features_across_lanes ? parameter * count + feature : feature * parameter_count + parameter;
     }
 
-    /// Emits `body`. Where the tiling asks for it, the backward pass emits it again, so that its
+    /// Emits `body`. Where the tiling asks for it, or `always`, the backward pass emits it again, so that its
     /// inner values need not stay alive in between.
-    Slots checkpoint(const std::function<Slots()>& body);
+    Slots checkpoint(const std::function<Slots()>& body, bool always = false);
 
     Slot adjoint(Slot slot);
     Slots adjoints(const Slots& slots);
@@ -87,6 +105,7 @@ public:
     [[nodiscard]] std::optional<kernels::Program> finish() const { return assembler_.assemble(tiling_); }
 
 private:
+    void emit(Slots reads, Slots writes, std::function<kernels::Op(Linker&)> link) { assembler_.emit({std::move(reads), std::move(writes), std::move(link), narrow_}); }
     void record(std::function<void()> emit_adjoint);
     void unwind(std::size_t mark);
     /// Runs `body` without leaving notes.
@@ -100,6 +119,7 @@ private:
 
     void emit_product(const Matrix& matrix, Slot in, Slot out, Slot addend, kernels::Activation rectifier);
     void emit_outer_product(const Matrix& matrix, Slot in, Slot g_out);
+    void emit_conversion(int count, Slot in, Slot out, bool widen, bool accumulate);
     void emit_gather(const Slots& slots, Slot run);
     void emit_scatter(const Slots& slots, Slot run);
     void emit_pointwise(kernels::Code code, kernels::Activation activation, int count, Slot in, Slot out,
@@ -109,6 +129,8 @@ private:
                         Slot g_out = {});
 
     kernels::Tiling tiling_;
+    bool mixed_;
+    bool narrow_ = false;
     Gradients gradients_;
     bool recording_;
     bool replaying_ = false;  ///< inside the second emission of a checkpoint

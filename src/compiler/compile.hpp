@@ -10,7 +10,7 @@ inline kernels::Program compile(const kernels::Usage& usage, Gradients gradients
                                 const std::function<void(Builder&)>& write) {
     std::optional<kernels::Program> program;
     for (const kernels::Tiling& tiling : kernels::backend_of(device).tilings(usage, device)) {
-        Builder builder(tiling, gradients);
+        Builder builder(tiling, gradients, usage.mixed);
         write(builder);
         program = builder.finish();
         if (program) break;

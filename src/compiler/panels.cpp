@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <string_view>
+#include <utility>
 
 #include "flowgpu/error.hpp"
 #include "kernels/fused/launch.hpp"
@@ -81,7 +82,7 @@ void PanelPacker::pack_product(const Matrix& matrix, kernels::Product& op) {
     for (Panel panel : cut(matrix, tiling)) {
         const auto position = [&](int out, int in) { return packed_position(tiling, panel.count, out, in); };
         panel.data = place(sources_of(matrix, panel, packed_size(tiling, panel.count, panel.depth), position),
-                           program_->weights, known_weights_);
+                           program_->packings[narrow_ ? 1 : 0].weights, known_weights_[narrow_ ? 1 : 0]);
         program_->panels.push_back(panel);
         ++op.panels;
     }
@@ -91,14 +92,30 @@ void PanelPacker::pack_outer_product(const Matrix& matrix, int first_input, kern
     const kernels::Tiling& tiling = program_->tiling;
     op.first_panel = static_cast<std::int32_t>(program_->panels.size());
     for (Panel panel : cut(matrix, tiling)) {
-        const int biases = round_up(panel.count, tiling.transpose_granule);
-        const int depth = round_up(panel.depth, tiling.transpose_granule);
+        const int biases = round_up(panel.count, transpose_granule(tiling, narrow_));
+        const int depth = round_up(panel.depth, transpose_granule(tiling, narrow_));
         const auto position = [&](int out, int in) { return biases + out * depth + in; };
-        panel.data = place(sources_of(matrix, panel, biases + panel.count * depth, position), program_->gradients,
-                           known_gradients_);
+        panel.data = place(sources_of(matrix, panel, biases + panel.count * depth, position), program_->packings[narrow_ ? 1 : 0].gradients, known_gradients_[narrow_ ? 1 : 0]);
         panel.in += first_input;
         program_->panels.push_back(panel);
         ++op.panels;
+    }
+}
+
+void PanelPacker::link_repeats() {
+    for (kernels::Packing& packing : program_->packings) {
+        std::vector<Source>& sources = packing.gradients;
+        if (sources.empty()) continue;
+        const auto [lowest, highest] = std::ranges::minmax(sources);
+        std::vector<std::int32_t> latest(static_cast<std::size_t>(highest - lowest) + 1, kernels::none);
+        for (std::int32_t position = 0; position < std::ssize(sources); ++position) {
+            if (sources[position] == zero_source) continue;
+            const std::int32_t before = std::exchange(latest[sources[position] - lowest], position);
+            if (before == kernels::none) continue;
+            packing.repeats.resize(sources.size(), kernels::none);
+            packing.repeats[before] = position;
+            sources[position] = zero_source;
+        }
     }
 }
 

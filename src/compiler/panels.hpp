@@ -7,12 +7,22 @@
 
 namespace flowgpu::compiler {
 
+/// What the inputs of an outer product are padded to.
+inline int transpose_granule(const kernels::Tiling& tiling, bool narrow) {
+    return tiling.transpose_granule * (narrow && tiling.transpose_granule > 1 ? 2 : 1);
+}
+
 /// Cuts matrices into the panels of a program, and lays out their weights and gradients.
 class PanelPacker {
 public:
     explicit PanelPacker(kernels::Program& program) : program_(&program) {}
 
     [[nodiscard]] kernels::Program& program() const { return *program_; }
+
+    /// Chooses the precision that the next matrices are packed for.
+    void set_narrow(bool narrow) { narrow_ = narrow; }
+    /// Links the partial gradients that belong to one source, so that one thread adds them all.
+    void link_repeats();
 
     /// Each fills in the range of panels of `op`.
     void pack_product(const Matrix& matrix, kernels::Product& op);
@@ -27,8 +37,8 @@ private:
     static std::int32_t place(const std::vector<Source>& block, std::vector<Source>& all, Known& known);
 
     kernels::Program* program_;
-    Known known_weights_;
-    Known known_gradients_;
+    bool narrow_ = false;
+    std::array<Known, 2> known_weights_, known_gradients_;
 };
 
 }  // namespace flowgpu::compiler

@@ -4,7 +4,9 @@
 
 #include "flowgpu/error.hpp"
 #include "kernels/message.hpp"
+#include "src/distributions/mixture.hpp"
 #include "src/flows/recipe.hpp"
+#include "src/io/limits.hpp"
 
 namespace flowgpu::flows {
 namespace {
@@ -41,7 +43,7 @@ struct Type {
     BaseRecipe (*read)(Options&, Widths);
 };
 
-constexpr auto types = std::to_array<Type>({{"normal", read_normal}, {"uniform", read_uniform}});
+constexpr auto types = std::to_array<Type>({{"normal", read_normal}, {"uniform", read_uniform}, {"GMM", [](Options& options, Widths widths) { return read_mixture(options, widths, false); }}});
 
 }  // namespace
 
@@ -55,6 +57,21 @@ BaseRecipe uniform_base(std::vector<double> lower, std::vector<double> upper) {
     return {two_constants<kernels::UniformBase>("uniform", {"lower", "upper"}, {std::move(lower), std::move(upper)},
                                                 [](double low, double high) { return high - low > 1e-37; }, "upper must be above lower"),
             true};
+}
+
+BaseRecipe read_mixture(Options& options, Widths widths, bool whole) {
+    kernels::Mixture mixture{.features = widths.features, .components = options.integer("components", 2, {1, limits::width})};
+    const std::size_t covariance = options.choice("covariance_type", "full", {"full", "diagonal", "spherical"});
+    mixture.full = covariance == 0;
+    mixture.spherical = covariance == 2;
+    mixture.tied = options.flag("tied", false);
+    mixture.epsilon = options.number("epsilon", 1e-6, {0, 1e6});
+    const nn::NetworkOptions network = read_network(options, false);
+    double count = 0;
+    for (const Shape& shape : distributions::mixture_shapes(mixture)) count += static_cast<double>(shape.size());
+    return {.layer = {message("mixture of ", mixture.components, " Gaussians"), widths.context > 0 ? network.parameter_count(widths.context, count) : count,
+                      [=](const Site& site) { return distributions::make_mixture(site, whole ? "" : site.name + '.', mixture, network); }},
+            .extra_noise = 1};
 }
 
 BaseRecipe read_base(Options& options, Widths widths) {

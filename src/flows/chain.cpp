@@ -14,7 +14,7 @@ Chain::Chain(Parts parts, const std::shared_ptr<const nn::Parameters>& parameter
 void Chain::write_program(Builder& builder, Task task) const {
     const int features = parts_.features;
     const Slots condition = builder.load(context, parts_.context);
-    const Slots start = task == Task::sample ? builder.draw(features, !parts_.uniform_noise) : builder.load(in, features);
+    const Slots start = task == Task::sample ? builder.draw(features + parts_.extra_noise, !parts_.uniform_noise) : builder.load(in, features);
     transforms::State state{start, condition, builder.zeros(features)};
     if (parts_.context_map != nullptr) state.context = parts_.context_map->emit(builder, {condition, {}, {}}, false);
 

@@ -15,6 +15,7 @@ public:
         transforms::LayerPointer transform;
         transforms::LayerPointer base;  ///< only for the tasks that need one
         bool uniform_noise = false;
+        int extra_noise = 0;  ///< numbers that the base draws from, beyond one for each feature
         transforms::LayerPointer context_map;  ///< applied to the context first, or null
     };
 

@@ -37,6 +37,11 @@ void check_output(const Flow& flow, const char* name, const Tensor& output, cons
     if (output.shape() != shape) throw ShapeError(message(name, " has the shape ", output.shape(), ", but must have ", shape));
 }
 
+/// The tensor's stream, and its thread count if it names one, else the flow's.
+Device device_for(const Flow& flow, const Tensor& tensor) {
+    return tensor.device().threads() > 0 ? tensor.device() : flow.device().on(tensor.device().stream());
+}
+
 const Tensor& report_for(const Flow& flow, const Shape& batch) {
     const Tensor& report = flow.settings().report;
     if (report.defined()) check_output(flow, "the report", report, batch.append(kernels::Solver::report_size));
@@ -60,7 +65,7 @@ Call sample_call(const Flow& flow, const Shape& batch, const Tensor& context, st
     const bool conditional = flow.context() > 0;
     return {.task = Task::sample, .batch = batch, .context = conditional ? context : Tensor(),
             .context_repeat = contexts <= 1 || rows == 0 ? 1 : rows / contexts, .seed = seed,
-            .device = conditional ? context.device() : flow.device(), .report = report_for(flow, batch)};
+            .device = conditional ? device_for(flow, context) : flow.device(), .report = report_for(flow, batch)};
 }
 
 Call sample_call(const Flow& flow, std::int64_t count, const Tensor& context, std::uint64_t seed) {
@@ -78,7 +83,7 @@ Call flows::map_call(const Flow& flow, Task task, const Tensor& in, const Tensor
     }
     const SolveSettings& settings = flow.settings();
     return {.task = task, .batch = batch, .in = in, .context = flow.context() > 0 ? context : Tensor(), .seed = settings.seed,
-            .first_row = settings.first_row, .device = in.device(), .report = report_for(flow, batch)};
+            .first_row = settings.first_row, .device = device_for(flow, in), .report = report_for(flow, batch)};
 }
 
 Flow Flow::with(SolveSettings settings) const {
@@ -106,7 +111,7 @@ std::map<std::string, Tensor> Flow::named(const Tensor& flat) const {
 
 std::string Flow::summary() const {
     std::string text = message("features:    ", features(), "\ncontext:     ", context(), "\nparameters:  ", parameters().size(), ' ',
-                               name_of(dtype()), "\nlayers:\n");
+                               name_of(dtype()), model_->options().mixed_precision ? ", with networks in float32" : "", "\nlayers:\n");
     int index = 0;
     for (const flows::LayerRecipe& layer : model_->recipe().layers) text += message("  ", index++, ": ", layer.summary, '\n');
     return text + message("base:        ", model_->recipe().base.layer.summary, "\ninputs:      ",
@@ -170,7 +175,7 @@ void Flow::sample_into(const Tensor& x, const Tensor& log_prob, const Tensor& co
     check_output(*this, "log_prob", log_prob, call.batch);
     call.first_row = first_row;
     call.wants_ladj = log_prob.defined();
-    call.device = x.device();
+    call.device = device_for(*this, x);
     model_->evaluate(call, {x, log_prob});
 }
 

@@ -8,19 +8,28 @@ Model::Model(FlowRecipe recipe, std::optional<nn::Records> weights, const FlowOp
     : recipe_(std::move(recipe)),
       options_(options),
       parameters_(weights ? std::make_shared<nn::Parameters>(std::move(*weights)) : std::make_shared<nn::Parameters>(options.seed)) {
+    if (options_.mixed_precision && options_.dtype == DType::float32) throw ArgumentError("mixed precision takes and gives float64");
+    one_ = Tensor::from({1}, {}, options_.mixed_precision ? DType::float64 : options_.dtype.value_or(DType::float32), options_.device);
+    try {
+        build_layers();
+    } catch (const DefinitionError& error) {
+        if (!parameters_->is_loaded() || recipe_.hint.empty()) throw;
+        throw DefinitionError(message(error.what(), "; ", recipe_.hint));
+    }
+    fresh_version_ = parameters_->version();
+    assemble();
+}
+
+void Model::build_layers() {
     const auto site = [&](std::string name) { return Site{parameters_.get(), std::move(name), recipe_.widths.features, recipe_.widths.context}; };
     for (const LayerRecipe& layer : recipe_.layers) {
         const Site here = site(recipe_.single_transform ? "transform" : message("transform.transforms.", parts_.size()));
-        parts_.push_back(layer.build ? Part{layer.build(here), {}} : Part{{}, layer.build_segment(here, {parameters_, {.tf32 = options.tf32}})});
+        parts_.push_back(layer.build ? Part{layer.build(here), {}} : Part{{}, layer.build_segment(here, {parameters_, {.tf32 = options_.tf32}})});
     }
     base_ = recipe_.base.layer.build(site("base"));
     x_scaler_ = make_scaler("standardization.x", recipe_.widths.features);
     if (recipe_.widths.context > 0) context_scaler_ = make_scaler("standardization.context", recipe_.widths.context);
-
-    one_ = Tensor::from({1}, {}, options.dtype.value_or(DType::float32), options.device);
-    parameters_->finish(one_.dtype(), options.device);
-    fresh_version_ = parameters_->version();
-    assemble();
+    parameters_->finish(one_.dtype(), options_.device);
 }
 
 Model::Scaler Model::make_scaler(const std::string& name, int width) {
@@ -35,8 +44,9 @@ Model::Scaler Model::make_scaler(const std::string& name, int width) {
 }
 
 void Model::assemble() {
-    const auto chain = [&](Chain::Parts parts) { return std::make_shared<Chain>(std::move(parts), parameters_, kernels::Usage{.tf32 = options_.tf32}); };
-    const auto [features, context_width] = recipe_.widths;
+    const auto chain = [&](Chain::Parts parts) { return std::make_shared<Chain>(std::move(parts), parameters_, kernels::Usage{.mixed = options_.mixed_precision, .tf32 = options_.tf32}); };
+    const int features = recipe_.widths.features;
+    const int context_width = recipe_.widths.context;
     std::vector<LayerPointer> run;
     if (x_scaler_.active) run.push_back(x_scaler_.layer);
     segments_.clear();
@@ -49,7 +59,7 @@ void Model::assemble() {
         segments_.push_back(part.segment);
     }
     const LayerPointer context_map = context_scaler_.active ? context_scaler_.layer : nullptr;
-    last_ = chain({features, context_width, make_composition(run), base_, recipe_.base.bounded, segments_.empty() ? context_map : nullptr});
+    last_ = chain({features, context_width, make_composition(run), base_, recipe_.base.bounded, recipe_.base.extra_noise, segments_.empty() ? context_map : nullptr});
     context_chain_ = context_map != nullptr && !segments_.empty() ? chain({context_width, 0, context_map}) : nullptr;
 }
 

@@ -67,6 +67,7 @@ private:
     };
 
     Scaler make_scaler(const std::string& name, int width);
+    void build_layers();
     void assemble();
     [[nodiscard]] Mapped apply_segments(const Call& given) const;
 

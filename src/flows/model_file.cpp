@@ -42,13 +42,17 @@ io::Json checked_header(const io::Archive& archive) {
     return header;
 }
 
-std::shared_ptr<Model> from_archive(io::Archive archive, FlowOptions options) {
+std::shared_ptr<Model> from_weights(FlowRecipe recipe, io::Archive archive, FlowOptions options) {
+    if (!options.mixed_precision) options.dtype = options.dtype.value_or(archive.dtype);
+    return std::make_shared<Model>(std::move(recipe), std::move(archive.tensors), options);
+}
+
+std::shared_ptr<Model> from_archive(io::Archive archive, const FlowOptions& options) {
     const io::Json header = checked_header(archive);
-    options.dtype = options.dtype.value_or(archive.dtype);
     std::erase_if(archive.tensors, [](const auto& item) { return item.first.starts_with(checkpoint_prefix); });
-    auto model = std::make_shared<Model>(read_definition(header["definition"]), std::move(archive.tensors), options);
-    const auto [features, context] = model->recipe().widths;
-    model->names = {read_names(header, "columns", features), read_names(header, "context_columns", context)};
+    auto model = from_weights(read_definition(header["definition"], options.types), std::move(archive), options);
+    const Widths& widths = model->recipe().widths;
+    model->names = {read_names(header, "columns", widths.features), read_names(header, "context_columns", widths.context)};
     return model;
 }
 

@@ -15,6 +15,8 @@ io::Archive to_archive(const Model& model);
 /// That metadata. Throws DefinitionError unless it is of a format that this release reads.
 io::Json checked_header(const io::Archive& archive);
 
-std::shared_ptr<Model> from_archive(io::Archive archive, FlowOptions options);
+std::shared_ptr<Model> from_archive(io::Archive archive, const FlowOptions& options);
+/// Unless the options say otherwise, it takes the precision of the tensors.
+std::shared_ptr<Model> from_weights(FlowRecipe recipe, io::Archive archive, FlowOptions options);
 
 }  // namespace flowgpu::flows

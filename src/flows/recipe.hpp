@@ -3,6 +3,7 @@
 // A definition is first read whole into recipes, which allocate nothing, and only then built. So a
 // typo is reported before any complaint about the weights, and limits hold before memory is spent.
 
+#include "flowgpu/custom.hpp"
 #include "kernels/backend.hpp"
 #include "src/flows/options.hpp"
 #include "src/flows/segment.hpp"
@@ -16,6 +17,7 @@ using transforms::Site;
 struct Widths {
     int features = 0;
     int context = 0;
+    const std::map<std::string, LayerFactory>* types = nullptr;  ///< the caller's, while reading
 };
 
 struct SegmentSetting {
@@ -31,12 +33,14 @@ struct LayerRecipe {
     std::function<SegmentPointer(const Site&, const SegmentSetting&)> build_segment;
     /// It is defined only on part of the space, so data must reach it unscaled.
     bool restricted = false;
+    bool restricted_inverse = false;
     double spline_bound = 0;  ///< for plots
 };
 
 struct BaseRecipe {
     LayerRecipe layer;
     bool bounded = false;  ///< its noise is uniform, not normal
+    int extra_noise = 0;
 };
 
 struct FlowRecipe {
@@ -44,32 +48,48 @@ struct FlowRecipe {
     std::vector<LayerRecipe> layers;
     BaseRecipe base;
     bool single_transform = false;  ///< Zuko does not number the layer's tensors
+    /// What to tell someone whose weights do not fit.
+    std::string hint;
     std::string definition;  ///< with the defaults
 };
 
-FlowRecipe read_definition(const io::Json& definition);
+FlowRecipe read_definition(const io::Json& definition, const std::map<std::string, LayerFactory>& types);
 
 // The parts that presets and explicit flows share.
 
 struct UnivariateRecipe {
     std::string summary;
     transforms::Univariate univariate;
+    bool circular = false;
+    /// For a bijection that is a network.
+    std::function<std::shared_ptr<const transforms::NeuralBijection>(const Site&)> build_network;
+    double parameters_per_feature = 0;
 };
 
 struct ConditioningRecipe {
     UnivariateRecipe univariate;
     nn::NetworkOptions network;
 
-    [[nodiscard]] transforms::Conditioning build() const { return {univariate.univariate, network}; }
+    bool periodic = false;
+
+    [[nodiscard]] transforms::Conditioning build(const Site& site) const;
 };
 
 /// Reads the keys of the univariate of this type, which may stand in a preset's own object.
 UnivariateRecipe read_univariate(const std::string& type, Options& options);
+/// A preset's neural bijection, whose network's keys stand under "network".
+UnivariateRecipe read_neural(Options& options, bool integrated);
 /// Reads the key "univariate".
 UnivariateRecipe read_univariate(Options& options);
 nn::NetworkOptions read_network(Options& options, bool masked, const char* default_activation = "relu");
 LayerRecipe read_layer(Options& options, Widths widths);
+LayerRecipe read_registered(Options& options, Widths widths, const std::string& type, const LayerFactory& factory);
 BaseRecipe read_base(Options& options, Widths widths);
+/// A GMM that is the whole definition has no "base." in front of its tensors.
+BaseRecipe read_mixture(Options& options, Widths widths, bool whole);
+
+LayerRecipe rotation_recipe(Widths widths);
+LayerRecipe softclip_recipe(double bound);
 
 /// Gives a fresh layer its mask or its order, which may be random.
 using Arrangement = std::function<std::vector<int>(nn::Parameters&)>;

@@ -11,15 +11,23 @@ namespace {
 LayerRecipe describe(const char* structure, Widths widths, int inputs, const ConditioningRecipe& conditioning) {
     const double outputs = static_cast<double>(widths.features) * conditioning.univariate.univariate.parameter_count();
     LayerRecipe recipe{message(structure, ", ", conditioning.univariate.summary), outputs, {}};
-    recipe.spline_bound = conditioning.univariate.univariate.settings.bound;
+    recipe.spline_bound = conditioning.univariate.summary.find("rqs") == std::string::npos ? 0 : conditioning.univariate.univariate.settings.bound;
+    recipe.restricted = recipe.restricted_inverse = conditioning.univariate.circular || conditioning.periodic;
+    recipe.parameter_count += widths.features * conditioning.univariate.parameters_per_feature;
     if (inputs == 0) return recipe;
-    recipe.parameter_count = conditioning.network.parameter_count(inputs, outputs);
+    recipe.parameter_count += conditioning.network.parameter_count(inputs + (conditioning.periodic ? widths.features : 0), outputs);
     recipe.summary += conditioning.network.residual ? ", residual network" : ", network";
     for (const int width : conditioning.network.hidden_features) recipe.summary += message(' ', width);
     return recipe;
 }
 
 }  // namespace
+
+transforms::Conditioning ConditioningRecipe::build(const Site& site) const {
+    transforms::Conditioning conditioning{univariate.univariate, network, periodic};
+    if (univariate.build_network) conditioning.univariate.neural = univariate.build_network(site);
+    return conditioning;
+}
 
 nn::NetworkOptions read_network(Options& options, bool masked, const char* default_activation) {
     nn::NetworkOptions network;
@@ -55,14 +63,14 @@ transforms::Dependence read_dependence(Options& options, Widths widths) {
 
 LayerRecipe elementwise_recipe(Widths widths, const ConditioningRecipe& conditioning) {
     LayerRecipe recipe = describe("elementwise", widths, widths.context, conditioning);
-    recipe.build = [=](const Site& site) { return make_elementwise(site, conditioning.build()); };
+    recipe.build = [=](const Site& site) { return make_elementwise(site, conditioning.build(site)); };
     return recipe;
 }
 
 LayerRecipe coupling_recipe(Widths widths, const ConditioningRecipe& conditioning, Arrangement mask) {
     if (widths.features == 1) return elementwise_recipe(widths, conditioning);
     LayerRecipe recipe = describe("coupling", widths, widths.features + widths.context, conditioning);
-    recipe.build = [=, mask = std::move(mask)](const Site& site) { return make_coupling(site, conditioning.build(), mask(*site.parameters)); };
+    recipe.build = [=, mask = std::move(mask)](const Site& site) { return make_coupling(site, conditioning.build(site), mask(*site.parameters)); };
     return recipe;
 }
 
@@ -71,7 +79,7 @@ LayerRecipe autoregressive_recipe(Widths widths, const ConditioningRecipe& condi
     if (widths.features == 1) return elementwise_recipe(widths, conditioning);
     LayerRecipe recipe = describe("autoregressive", widths, widths.features + widths.context, conditioning);
     recipe.build = [=, order = std::move(order)](const Site& site) {
-        return make_autoregressive(site, conditioning.build(), {order(*site.parameters), dependence.passes, dependence.adjacency});
+        return make_autoregressive(site, conditioning.build(site), {order(*site.parameters), dependence.passes, dependence.adjacency});
     };
     return recipe;
 }

@@ -10,11 +10,11 @@ using compiler::Slot;
 
 namespace {
 
-/// Counts, for each group of `group` consecutive outputs of a stage, the weights whose inputs are
+/// Counts, for each of some equal groups of a stage's outputs, the weights whose inputs are
 /// not yet known.
 class Waiting {
 public:
-    Waiting(const Stage& stage, int group) : matrix_(&stage.matrix), group_(group), counts_(stage.matrix.outputs / group, stage.adds_skip ? 1 : 0) {
+    Waiting(const Stage& stage, int groups) : matrix_(&stage.matrix), group_(stage.matrix.outputs / groups), counts_(groups, stage.adds_skip ? 1 : 0) {
         for (int output = 0; output < matrix_->outputs; ++output) {
             for (int input = 0; input < matrix_->inputs; ++input) counts_[output / group_] += reads(output, input);
         }
@@ -53,7 +53,7 @@ Sweep::Sweep(Network network, int features, const std::vector<int>& input_featur
     : network_(std::move(network)), units_(network_.size()), outputs_per_feature_(network_.back().matrix.outputs / features) {
     const std::size_t stages = network_.size();
     std::vector<Waiting> waiting;
-    for (std::size_t s = 0; s < stages; ++s) waiting.emplace_back(network_[s], s + 1 == stages ? outputs_per_feature_ : 1);
+    for (std::size_t s = 0; s < stages; ++s) waiting.emplace_back(network_[s], s + 1 == stages ? features : network_[s].matrix.outputs);
 
     // Inputs that become known together, with those known from the start in front.
     std::vector<std::vector<int>> inputs_of(features + 1);
@@ -93,7 +93,8 @@ bool is_rectifier(Activation activation) { return activation == Activation::relu
 
 }  // namespace
 
-Sweep::Pass::Pass(const Sweep& sweep, compiler::Builder& builder, Slot inputs) : sweep_(&sweep), builder_(&builder), values_{inputs} {
+Sweep::Pass::Pass(const Sweep& sweep, compiler::Builder& builder, Slot inputs) : sweep_(&sweep), builder_(&builder), inputs_(inputs), narrow_(builder.mixed() && sweep.network_.size() > 1),
+ values_{narrow_ ? builder.allocate(sweep.inputs().ends.back()) : inputs} {
     for (std::size_t s = 0; s + 1 < sweep.network_.size(); ++s) {
         const Stage& stage = sweep.network_[s];
         const bool smooth = stage.activation != Activation::none && !is_rectifier(stage.activation);
@@ -104,6 +105,9 @@ Sweep::Pass::Pass(const Sweep& sweep, compiler::Builder& builder, Slot inputs) :
 }
 
 void Sweep::Pass::advance(int first, int last) const {
+    const int known = sweep_->inputs().begin(first);
+    if (narrow_) builder_->convert(sweep_->inputs().ends[last] - known, inputs_ + known, values_[0] + known, false);
+    builder_->set_narrow(narrow_);
     for (int s = 0; s < std::ssize(sums_); ++s) {
         const Stage& stage = sweep_->network_[s];
         const Levels& units = sweep_->units_[s + 1];
@@ -130,11 +134,13 @@ void Sweep::Pass::advance(int first, int last) const {
         }
         if (stage.normalize) builder_->normalize(count, value, out);
     }
+    builder_->set_narrow(false);
 }
 
 Slot Sweep::Pass::outputs(int first, int count, int level) const {
     const int each = sweep_->outputs_per_feature_;
     const int size = count * each;
+    if (size == 0) return builder_->allocate(0);
     const auto position = [&](int i) { return builder_->parameter_position(count, each, i / each, i % each); };
     // A backward pass sums over these outputs, so it takes them in the same order in every tiling.
     const bool reorder = builder_->recording() && builder_->tiling().features_across_lanes;
@@ -145,7 +151,11 @@ Slot Sweep::Pass::outputs(int first, int count, int level) const {
         rows[reorder ? i : position(i)] = sweep_->features_.order[first + i / each] * each + i % each;
         places[position(i)] = out + i;
     }
-    builder_->product(sweep_->slice(static_cast<int>(sums_.size()), std::move(rows), level), values_.back(), out);
+    const Slot result = narrow_ ? builder_->allocate(size) : out;
+    builder_->set_narrow(narrow_);
+    builder_->product(sweep_->slice(static_cast<int>(sums_.size()), std::move(rows), level), values_.back(), result);
+    builder_->set_narrow(false);
+    if (narrow_) builder_->convert(size, result, out, true);
     return reorder ? builder_->contiguous(places) : out;
 }
 

@@ -42,7 +42,7 @@ kernels::Solver make_solver(const SolverOptions& options, const TraceOptions& tr
     // A solver that shares its steps holds most rows far below the tolerance. A row on its own
     // needs a tighter one to be as accurate. Gradients need fewer digits than values.
     constexpr double tightening = 0.7;
-    const double by_default = std::min(0.3 * std::sqrt(options.rtol > 0 ? options.rtol : options.atol), 0.1);
+    const double by_default = std::min(0.05 * std::sqrt(options.rtol > 0 ? options.rtol : options.atol), 0.1);
     const double cotangent_rtol = options.gradient_rtol > 0 ? options.gradient_rtol : by_default;
     return {.tableau = kernels::dormand_prince(),
             .control = {tightening * options.atol, tightening * options.rtol, cotangent_rtol, options.min_step, options.max_step,

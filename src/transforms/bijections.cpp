@@ -7,6 +7,8 @@
 namespace flowgpu {
 namespace {
 
+using transforms::fixed_map;
+
 double checked_slope(double slope) {
     if (slope >= transforms::min_slope && slope < 1) return slope;
     throw ArgumentError(message("slope must be from ", transforms::min_slope, " to below 1, not ", slope));
@@ -17,11 +19,14 @@ double checked_bound(double bound) {
     throw ArgumentError(message("bound must be from ", transforms::min_bound, " to ", transforms::max_bound, ", not ", bound));
 }
 
-/// The extent of a tensor's last axis, which must be from 1 to `most`.
-int last_extent(const char* name, const Tensor& tensor, int most) {
-    if (tensor.rank() > 0 && tensor.shape()[-1] >= 1 && tensor.shape()[-1] <= most) return static_cast<int>(tensor.shape()[-1]);
-    throw ShapeError(message(name, " has the shape ", tensor.shape(), ", but its last extent must be from 1 to ", most));
+/// The extent of one of a tensor's last axes, which must be from `least` to `most`.
+int extent(const char* name, const Tensor& tensor, int least, int most, int axis = -1) {
+    if (tensor.rank() >= -axis && tensor.shape()[axis] >= least && tensor.shape()[axis] <= most) return static_cast<int>(tensor.shape()[axis]);
+    throw ShapeError(message(name, " has the shape ", tensor.shape(), ", but its axis ", axis, " must be from ", least, " to ", most, " long"));
 }
+
+int bins_of(const Tensor& widths) { return extent("widths", widths, 1, transforms::max_bins); }
+int degree_of(const Tensor& theta) { return extent("theta", theta, 2, transforms::max_bernstein_degree + 1) - 1; }
 
 }  // namespace
 
@@ -47,9 +52,40 @@ AdditiveTransform::AdditiveTransform(const Tensor& shift)
 MonotonicAffineTransform::MonotonicAffineTransform(const Tensor& shift, const Tensor& scale, double slope)
     : Bijection(transforms::monotonic_affine(checked_slope(slope)), {shift, scale}, {"shift", "scale"}) {}
 
-MonotonicRQSTransform::MonotonicRQSTransform(const Tensor& widths, const Tensor& heights, const Tensor& derivatives, double bound,
-                                             double slope)
-    : Bijection(transforms::spline(last_extent("widths", widths, transforms::max_bins), checked_bound(bound), checked_slope(slope)),
+MonotonicRQSTransform::MonotonicRQSTransform(const Tensor& widths, const Tensor& heights, const Tensor& derivatives, double bound, double slope, bool end_slopes)
+    : Bijection(transforms::spline(bins_of(widths), checked_bound(bound), checked_slope(slope), end_slopes),
                 {widths, heights, derivatives}, {"widths", "heights", "derivatives"}) {}
+
+CircularRQSTransform::CircularRQSTransform(const Tensor& widths, const Tensor& heights, const Tensor& derivatives, double slope)
+    : Bijection(transforms::circular_spline(bins_of(widths), checked_slope(slope)), {widths, heights, derivatives}, {"widths", "heights", "derivatives"}) {}
+
+SignedPowerTransform::SignedPowerTransform(const Tensor& alpha) : Bijection(transforms::Univariate::of<kernels::SignedPower>(), {alpha}, {"alpha"}) {}
+
+SOSPolynomialTransform::SOSPolynomialTransform(const Tensor& a, double slope)
+    : Bijection(transforms::sum_of_squares(extent("a", a, 1, transforms::max_polynomials, -2), extent("a", a, 1, transforms::max_sos_degree + 1) - 1, checked_slope(slope)),
+                {a, Tensor::zeros({}, a.dtype(), a.device())}, {"a", "shift"}) {}
+
+BernsteinTransform::BernsteinTransform(const Tensor& theta, double bound)
+    : Bijection(transforms::bernstein(degree_of(theta), checked_bound(bound), false), {theta}, {"theta"}) {}
+
+BoundedBernsteinTransform::BoundedBernsteinTransform(const Tensor& theta, double bound)
+    : Bijection(transforms::bernstein(degree_of(theta), checked_bound(bound), true), {theta}, {"theta"}) {}
+
+GaussianizationTransform::GaussianizationTransform(const Tensor& shift, const Tensor& scale)
+    : Bijection(transforms::gaussianization(extent("shift", shift, 1, transforms::max_components)), {shift, scale}, {"shift", "scale"}) {}
+
+Mapped AffineTransform::apply(const Tensor& in, bool inverse) const {
+    const auto tensor = [&](const Value& value) { return value.is_number ? Tensor::full({}, value.number, in.dtype(), in.device()) : value.tensor; };
+    return apply_standalone(transforms::Univariate::of<kernels::Affine>(), {tensor(loc_), tensor(scale_)}, in, inverse);
+}
+
+SoftclipTransform::SoftclipTransform(double bound) : Bijection(fixed_map<kernels::Softclip>(checked_bound(bound)), {}, {}) {}
+CircularShiftTransform::CircularShiftTransform(double bound) : Bijection(fixed_map<kernels::CircularShift>(checked_bound(bound)), {}, {}) {}
+SinTransform::SinTransform() : Bijection(fixed_map<kernels::Sin>(), {}, {}) {}
+CosTransform::CosTransform() : Bijection(fixed_map<kernels::Cos>(), {}, {}) {}
+TanhTransform::TanhTransform() : Bijection(fixed_map<kernels::Tanh>(), {}, {}) {}
+ExpTransform::ExpTransform() : Bijection(fixed_map<kernels::Exp>(), {}, {}) {}
+SigmoidTransform::SigmoidTransform() : Bijection(fixed_map<kernels::Sigmoid>(), {}, {}) {}
+SoftplusTransform::SoftplusTransform() : Bijection(fixed_map<kernels::Softplus>(), {}, {}) {}
 
 }  // namespace flowgpu

@@ -6,27 +6,42 @@
 #include "flowgpu/error.hpp"
 #include "kernels/message.hpp"
 #include "src/nn/sweep.hpp"
+#include "src/transforms/neural.hpp"
 
 namespace flowgpu::transforms {
 namespace {
 
 /// For each input of the network, its position in `changed`, or -1 if it is known from the start.
-std::vector<int> changed_inputs(const std::vector<int>& read, int context, const std::vector<int>& changed) {
-    std::vector<int> positions(read.size() + context, -1);
-    for (std::size_t i = 0; i < read.size(); ++i) {
-        const auto found = std::ranges::lower_bound(changed, read[i]);
-        if (found != changed.end() && *found == read[i]) positions[i] = static_cast<int>(found - changed.begin());
+std::vector<int> changed_inputs(const std::vector<int>& read, int each, int context, const std::vector<int>& changed) {
+    std::vector<int> positions;
+    for (const int feature : read) {
+        const auto found = std::ranges::lower_bound(changed, feature);
+        positions.insert(positions.end(), each, found != changed.end() && *found == feature ? static_cast<int>(found - changed.begin()) : -1);
     }
+    positions.insert(positions.end(), context, -1);
     return positions;
+}
+
+/// The cosine and the sine of each of `count` slots, in turn.
+Slots on_circle(Builder& builder, Slot angles, int count) {
+    const Slot both = builder.allocate(2 * count);
+    builder.activate(kernels::Activation::cosine, count, angles, both);
+    builder.activate(kernels::Activation::sine, count, angles, both + count);
+    Slots slots;
+    for (int i = 0; i < count; ++i) slots.insert(slots.end(), {both + i, both + (count + i)});
+    return slots;
 }
 
 class ConditionedLayer final : public Layer {
 public:
-    ConditionedLayer(Univariate univariate, nn::Network network, std::vector<int> read, int context, std::vector<int> changed)
+    ConditionedLayer(Univariate univariate, nn::Network network, const std::vector<int>& read, int context, std::vector<int> changed, bool periodic)
         : univariate_(std::move(univariate)),
-          read_(std::move(read)),
           changed_(std::move(changed)),
-          sweep_(std::move(network), static_cast<int>(changed_.size()), changed_inputs(read_, context, changed_)) {}
+          context_(context),
+          periodic_(periodic),
+          sweep_(std::move(network), static_cast<int>(changed_.size()), changed_inputs(read, periodic ? 2 : 1, context, changed_)) {
+        std::ranges::set_difference(read, changed_, std::back_inserter(constant_));
+    }
 
     [[nodiscard]] Slots emit(Builder& builder, const State& state, bool inverse) const override {
         return builder.checkpoint([this, &builder, state, inverse] { return emit_once(builder, state, inverse); });
@@ -38,31 +53,30 @@ private:
     [[nodiscard]] Slots emit_once(Builder& builder, const State& state, bool inverse) const {
         const nn::Levels& sorted = sweep_.features();
         const int count = static_cast<int>(changed_.size());
-        const int known = sweep_.inputs().ends.front();
         Slots inputs;
-        for (int i = 0; i < known; ++i) {
-            const std::size_t input = sweep_.inputs().order[i];
-            inputs.push_back(input < read_.size() ? state.features[read_[input]] : state.context[input - read_.size()]);
-        }
+        for (const int feature : constant_) inputs.push_back(state.features[feature]);
+        if (periodic_ && !inputs.empty()) inputs = on_circle(builder, builder.contiguous(inputs), static_cast<int>(inputs.size()));
+        inputs.insert(inputs.end(), state.context.begin(), state.context.begin() + context_);
+        const int known = static_cast<int>(inputs.size());
         Slots given;
         for (const int feature : sorted.order) given.push_back(state.features[changed_[feature]]);
 
-        const Slot buffer = builder.allocate(known + count);
-        builder.gather(inverse ? inputs : compiler::join(inputs, given), buffer);
-        const Slot in = inverse ? builder.contiguous(given) : buffer + known;
-        const Slot out = inverse ? buffer + known : builder.allocate(count);
+        // Unless it is turned into cosines and sines, x lies in that buffer itself.
+        const bool reads_angles = periodic_ && sweep_.levels() > 1;
+        const Slot buffer = builder.allocate(known + (reads_angles ? 2 : 1) * count);
+        const bool in_buffer = !inverse && !reads_angles && sweep_.levels() > 1;
+        const Slot in = in_buffer ? buffer + known : builder.contiguous(given);
+        const Slot out = inverse && !reads_angles ? buffer + known : builder.allocate(count);
+        if (!inverse && sweep_.levels() > 1) inputs = compiler::join(inputs, reads_angles ? on_circle(builder, in, count) : given);
+        builder.gather(inputs, buffer);
 
         const nn::Sweep::Pass pass(sweep_, builder, buffer);
-        const int each = univariate_.parameter_count();
-        const int group = std::max(builder.tiling().group_features, builder.tiling().group_slots / std::max(each, 1));
         for (int first_level = 0; first_level < sweep_.levels();) {
             const int level = inverse ? first_level : sweep_.levels() - 1;
+            const int first = sorted.begin(first_level);
             pass.advance(first_level, level);
-            for (int first = sorted.begin(first_level); first < sorted.ends[level]; first += group) {
-                const int size = std::min(group, sorted.ends[level] - first);
-                builder.apply({univariate_.settings, size, each, [=] { return pass.outputs(first, size, level); },
-                               in + first, out + first, state.ladj + first, inverse});
-            }
+            emit_bijections(builder, pass, first, level, {.in = in, .out = out, .ladj = state.ladj, .inverse = inverse});
+            if (inverse && reads_angles) builder.gather(on_circle(builder, out + first, sorted.ends[level] - first), buffer + (known + 2 * first));
             first_level = level + 1;
         }
 
@@ -71,9 +85,27 @@ private:
         return result;
     }
 
+    /// For the sorted features from `first` to the end of `level`, a group at a time. `whole` has the
+    /// runs of all features.
+    void emit_bijections(Builder& builder, const nn::Sweep::Pass& pass, int first, int level, const compiler::Application& whole) const {
+        const int each = univariate_.parameter_count();
+        const int end = sweep_.features().ends[level];
+        for (int i = first; univariate_.neural != nullptr && i < end; ++i) {
+            univariate_.neural->emit(builder, changed_[sweep_.features().order[i]], pass.outputs(i, 1, level), whole.in + i, whole.out + i, whole.ladj + i, whole.inverse);
+        }
+        const int group = std::max(builder.tiling().group_features, builder.tiling().group_slots / std::max(each, 1));
+        for (int i = first; univariate_.neural == nullptr && i < end; i += group) {
+            const int size = std::min(group, end - i);
+            builder.apply({univariate_.settings, size, each, [=] { return pass.outputs(i, size, level); }, whole.in + i, whole.out + i, whole.ladj + i,
+                           whole.inverse, univariate_.constants});
+        }
+    }
+
     Univariate univariate_;
-    std::vector<int> read_;
-    std::vector<int> changed_;  ///< ascending
+    std::vector<int> constant_;  ///< read, and not changed
+    std::vector<int> changed_;   ///< ascending
+    int context_;
+    bool periodic_;
     nn::Sweep sweep_;
 };
 
@@ -99,9 +131,8 @@ std::vector<int> first_integers(int count) {
     return integers;
 }
 
-LayerPointer make_conditioned(const Univariate& univariate, nn::Network network, std::vector<int> read, int context,
-                              std::vector<int> changed) {
-    return std::make_shared<ConditionedLayer>(univariate, std::move(network), std::move(read), context, std::move(changed));
+LayerPointer make_conditioned(const Univariate& univariate, nn::Network network, const std::vector<int>& read, int context, std::vector<int> changed, bool periodic) {
+    return std::make_shared<ConditionedLayer>(univariate, std::move(network), read, context, std::move(changed), periodic);
 }
 
 LayerPointer make_stored(const Univariate& univariate, int features, const std::vector<nn::Block>& blocks) {
@@ -145,18 +176,23 @@ LayerPointer make_coupling(const Site& site, const Conditioning& conditioning, c
     if (read.empty() || changed.empty()) {
         throw DefinitionError(message("the tensor \"", site.name, ".mask\" must hold both zeros and ones"));
     }
-    nn::Network network = nn::make_mlp(*site.parameters, site.name + ".hyper", static_cast<int>(read.size()) + site.context,
+    nn::Network network = nn::make_mlp(*site.parameters, site.name + ".hyper", static_cast<int>(read.size()) * (conditioning.periodic ? 2 : 1) + site.context,
                                        static_cast<int>(changed.size()) * conditioning.univariate.parameter_count(),
                                        conditioning.network);
-    return make_conditioned(conditioning.univariate, std::move(network), read, site.context, changed);
+    return make_conditioned(conditioning.univariate, std::move(network), read, site.context, changed, conditioning.periodic);
 }
 
 LayerPointer make_autoregressive(const Site& site, const Conditioning& conditioning, const Dependence& dependence) {
-    nn::Network network = nn::make_masked_mlp(*site.parameters, site.name + ".hyper", adjacency_of(site, dependence),
+    nn::Mask adjacency = adjacency_of(site, dependence);
+    if (conditioning.periodic) {
+        adjacency = nn::Mask(adjacency.rows, adjacency.columns + site.features,
+                             [&](int row, int column) { return adjacency(row, column < 2 * site.features ? column / 2 : column - site.features); });
+    }
+    nn::Network network = nn::make_masked_mlp(*site.parameters, site.name + ".hyper", adjacency,
                                               conditioning.univariate.parameter_count(), conditioning.network);
     const std::vector<int> all = first_integers(site.features);
     try {
-        return make_conditioned(conditioning.univariate, std::move(network), all, site.context, all);
+        return make_conditioned(conditioning.univariate, std::move(network), all, site.context, all, conditioning.periodic);
     } catch (const DefinitionError& error) {
         throw DefinitionError(message("the layer \"", site.name, "\" is not autoregressive: ", error.what()));
     }

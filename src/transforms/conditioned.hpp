@@ -20,6 +20,7 @@ struct Site {
 struct Conditioning {
     Univariate univariate;
     nn::NetworkOptions network;
+    bool periodic = false;  ///< the network reads each feature's cosine and sine
 };
 
 /// Which features an autoregressive layer lets each feature read.
@@ -36,9 +37,9 @@ LayerPointer make_coupling(const Site& site, const Conditioning& conditioning, c
 LayerPointer make_autoregressive(const Site& site, const Conditioning& conditioning, const Dependence& dependence);
 
 /// The general form. The network reads the features `read`, then `context` numbers of the context,
-/// and gives the parameters of the features `changed`.
-LayerPointer make_conditioned(const Univariate& univariate, nn::Network network, std::vector<int> read, int context,
-                              std::vector<int> changed);
+/// and gives the parameters of the features `changed`. If `periodic`, each feature is two inputs.
+LayerPointer make_conditioned(const Univariate& univariate, nn::Network network, const std::vector<int>& read, int context,
+                              std::vector<int> changed, bool periodic = false);
 
 /// An elementwise layer whose parameters are stored: one block for each of the univariate's shapes.
 LayerPointer make_stored(const Univariate& univariate, int features, const std::vector<nn::Block>& blocks);

@@ -43,7 +43,7 @@ void write_program(Builder& builder, const Univariate& univariate, bool inverse)
     const Slots x = builder.load(in, fold);
     const Slots y = compiler::run_of(builder.allocate(fold), fold);
     const Slots sums = compiler::run_of(builder.zeros(fold), fold);
-    builder.apply({univariate.settings, fold, each, load_parameters, x[0], y[0], sums[0], inverse});
+    builder.apply({univariate.settings, fold, each, load_parameters, x[0], y[0], sums[0], inverse, univariate.constants});
     if (!builder.recording()) {
         builder.store(out, y);
         builder.store(ladj, sums);

@@ -5,7 +5,7 @@
 namespace flowgpu::testing {
 namespace {
 
-const std::vector<std::string> cases{"nsf_residual", "maf", "nice_layer_norm", "coupling_rqs", "spline_rotation_spline", "inverse_autoregressive", "cnf_one_hidden"};
+const std::vector<std::string> cases{"nsf_residual", "maf", "nice_layer_norm", "coupling_rqs", "spline_rotation_spline", "inverse_autoregressive", "cnf_one_hidden", "ncsf", "sospf", "bpf", "bernstein", "gf", "naf", "unaf", "gmm_full", "fixed_maps"};
 
 class Batches : public CaseTest {
 protected:
@@ -31,7 +31,7 @@ protected:
 FOR_EACH_CASE(Batches, cases);
 
 TEST_P(Batches, OfAnySizeGiveTheSameBits) {
-    const int rows = emulated() && name().starts_with("cnf") ? 200 : 1000;
+    const int rows = emulated() && (name().starts_with("cnf") || name().ends_with("naf")) ? 200 : 1000;
     const Flow flow = load_case(name(), {device, dtype});
     const Tensor x = random({rows, flow.features()}, 1);
     const Tensor context = random_context(flow, rows);

@@ -9,7 +9,7 @@ Flow with_layer(const std::string& layer) { return Flow::from_json(R"({"type": "
 TEST(Definitions, AreSavedWithEveryDefault) {
     const Flow flow = Flow::from_json(R"({"type": "nsf", "features": 2, "passes": null})");
     EXPECT_EQ(flow.definition(),
-              R"({"activation":"relu","bias":true,"bins":8,"bound":5.0,"context":0,"features":2,"hidden_features":[64,64],)"
+              R"({"activation":"relu","bias":true,"bins":8,"bound":5.0,"context":0,"end_slopes":false,"features":2,"hidden_features":[64,64],)"
               R"("normalize":false,"passes":2,"randperm":false,"residual":false,"slope":0.001,"transforms":3,"type":"NSF"})");
     EXPECT_EQ(Flow::from_json(flow.definition()).definition(), flow.definition());
 }

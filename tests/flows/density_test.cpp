@@ -9,7 +9,8 @@
 namespace flowgpu::testing {
 namespace {
 
-const std::map<std::string, std::string> presets{{"NICE", ""}, {"RealNVP", ""}, {"MAF", ""}, {"NSF", ""}};
+const std::map<std::string, std::string> presets{{"NICE", ""}, {"RealNVP", ""}, {"MAF", ""}, {"NSF", ""}, {"NCSF", ""}, {"SOSPF", ""}, {"BPF", ""}, {"GF", ""}, {"GMM", ""},
+ {"NAF", R"(, "signal": 2, "network": {"hidden_features": [4]})"}, {"UNAF", R"(, "transforms": 2, "signal": 2, "network": {"hidden_features": [4]})"}, {"CNF", R"(, "rtol": 1e-4)"}};
 
 std::vector<std::string> preset_names() {
     std::vector<std::string> names;
@@ -23,13 +24,13 @@ protected:
     struct Axis {
         std::vector<double> edges, points;
 
-        Axis(std::vector<double> draws, int cells) {
+        Axis(std::vector<double> draws, int cells, bool angle) {
             std::ranges::sort(draws);
             const double middle = draws[draws.size() / 2];
             const double scale = draws[draws.size() * 3 / 4] - draws[draws.size() / 4];
             const double low = std::asinh(2 * (draws.front() - middle) / scale);
             const double high = std::asinh(2 * (draws.back() - middle) / scale);
-            for (int i = 0; i <= cells; ++i) edges.push_back(middle + scale * std::sinh(low + (high - low) * i / cells));
+            for (int i = 0; i <= cells; ++i) edges.push_back(angle ? 3.1416 * (2.0 * i / cells - 1) : middle + scale * std::sinh(low + (high - low) * i / cells));
             for (int i = 0; i < cells; ++i) points.push_back((edges[i] + edges[i + 1]) / 2);
         }
         [[nodiscard]] double width(std::size_t cell) const { return edges[cell + 1] - edges[cell]; }
@@ -42,7 +43,7 @@ protected:
         std::vector<std::vector<double>> columns(features);
         for (std::size_t i = 0; i < draws.size(); ++i) columns[i % features].push_back(draws[i]);
         std::vector<Axis> axes;
-        for (const auto& column : columns) axes.emplace_back(column, cells);
+        for (const auto& column : columns) axes.emplace_back(column, cells, name() == "NCSF");
 
         const int points = features == 1 ? cells : cells * cells;
         const auto cell_of = [&](int point, int axis) { return axis == 0 ? point % cells : point / cells; };

@@ -6,10 +6,6 @@
 namespace flowgpu::testing {
 namespace {
 
-const std::vector<std::string> cases{
-    "nsf_default", "nsf_unconditional", "nsf_two_passes", "nsf_residual", "nsf_one_feature", "nsf_narrow", "maf", "realnvp",
-    "nice_layer_norm", "coupling_rqs", "spline_rotation_spline", "inverse_autoregressive", "adjacency", "unit_cube", "cnf_default", "cnf_one_hidden", "cnf_deep"};
-
 class Reference : public CaseTest {
 protected:
     struct Tolerances {
@@ -53,11 +49,13 @@ private:
     nn::Records records_ = io::read_safetensors(case_path(name(), ".expected.safetensors")).tensors;
 };
 
-FOR_EACH_CASE(Reference, cases);
+FOR_EACH_CASE(Reference, case_names());
 
 TEST_P(Reference, Values) {
     const Flow flow = load();
     EXPECT_LE(max_error(flow.log_prob(input("x"), input("c")), expected("log_prob")), limits().log_prob);
+
+    if (!input("z").defined()) return;  // a mixture has no transform
 
     const Mapped forward = flow.forward(input("x"), input("c"));
     EXPECT_LE(max_error(forward.value, expected("z")), limits().forward);
@@ -78,8 +76,21 @@ TEST_P(Reference, Gradients) {
     expect_gradient(flow, flow.parameters().grad() / -x.shape()[0], "nll_grad.", limits().gradient);
     EXPECT_LE(relative_error(flow.score(rows_of(x, 2, 1), rows_of(c, 2, 1)).gradient, rows_of(x.grad(), 2, 1)), 1e-5);
 
+    if (!input("z").defined()) return;
     const Mapped inverse = flow.inverse(input("z"), c);
     expect_gradient(flow, grad(mean(0.5 * sum(square(inverse.value), -1) - inverse.ladj), flow.parameters()), "reverse_grad.", limits().reverse_gradient);
+}
+
+TEST_P(Reference, InMixedPrecision) {
+    if (single() || is_continuous()) GTEST_SKIP() << "mixed precision is for the conditioners of a float64 flow";
+    const Flow flow = load_case(name(), {.device = device, .mixed_precision = true});
+    const Tensor log_prob = flow.log_prob(input("x"), input("c"));
+    EXPECT_LE(max_error(log_prob, expected("log_prob")), 5e-5);
+    expect_gradient(flow, grad(-mean(log_prob), flow.parameters()), "nll_grad.", 2e-4);
+    if (!input("z").defined()) return;
+    // The networks give the same bits both ways, unless their float32 inputs differ.
+    const Tensor z = flow.forward(input("x"), input("c")).value;
+    EXPECT_LE(max_error(flow.inverse(z, input("c")).value, expected("x")), 1e-9);
 }
 
 TEST_P(Reference, SurvivesSavingAndLoading) {

@@ -112,6 +112,15 @@ fs::path source_path(const std::string& relative) { return fs::path(FLOWGPU_SOUR
 
 fs::path case_path(const std::string& name, const std::string& suffix) { return source_path("tests/reference/cases/" + name + suffix); }
 
+std::vector<std::string> case_names() {
+    std::vector<std::string> names;
+    for (const auto& file : fs::directory_iterator(source_path("tests/reference/cases"))) {
+        if (file.path().extension() == ".json") names.push_back(file.path().stem());
+    }
+    std::ranges::sort(names);
+    return names;
+}
+
 Flow load_case(const std::string& name, const FlowOptions& options) {
     return Flow::load(case_path(name, ".json"), case_path(name, ".weights.safetensors"), options);
 }

@@ -103,6 +103,7 @@ template <class ErrorType, class Body>
 std::filesystem::path source_path(const std::string& relative);
 /// `suffix` is ".json", ".weights.safetensors" or ".expected.safetensors".
 std::filesystem::path case_path(const std::string& name, const std::string& suffix);
+std::vector<std::string> case_names();
 Flow load_case(const std::string& name, const FlowOptions& options = {});
 std::string read_file(const std::filesystem::path& path);
 
