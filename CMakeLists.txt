@@ -3,6 +3,8 @@ project(flowgpu VERSION 0.1.0 DESCRIPTION "Normalizing flows in C++ and CUDA" LA
 
 option(FLOWGPU_CUDA "Build the CUDA back end if the toolkit is found" ON)
 option(FLOWGPU_PROGRAM "Build the flowgpu program" ${PROJECT_IS_TOP_LEVEL})
+option(FLOWGPU_MPI "Let the program run on several ranks if MPI is found" ON)
+option(FLOWGPU_FORTRAN "Build the Fortran module if a compiler is found" ON)
 option(FLOWGPU_TESTS "Build the tests" OFF)
 option(FLOWGPU_EMULATOR "With the tests, also run them on emulated CUDA" ON)
 set(FLOWGPU_DEPENDENCIES "" CACHE PATH "A folder that `make stage` filled, for machines that are offline")
@@ -14,6 +16,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 include(GNUInstallDirs)
@@ -29,9 +33,12 @@ target_compile_options(flowgpu_internal INTERFACE
 
 add_subdirectory(kernels)
 add_subdirectory(src)
-include(cmake/install.cmake)
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 
 if(FLOWGPU_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(docs/examples)
 endif()

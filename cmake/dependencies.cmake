@@ -38,3 +38,17 @@ if(FLOWGPU_CUDA)
   endif()
 endif()
 message(STATUS "flowgpu: CUDA back end ${flowgpu_has_cuda}")
+
+if(FLOWGPU_PROGRAM AND FLOWGPU_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+endif()
+
+# Inside another project, Fortran is built only if that project uses the language.
+if(FLOWGPU_FORTRAN AND PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+  include(CheckLanguage)
+  check_language(Fortran)
+  if(CMAKE_Fortran_COMPILER)
+    enable_language(Fortran)
+  endif()
+endif()

@@ -7,13 +7,15 @@ declare -A groups=(
     [build]="g++:c++ cmake:cmake ninja-build:ninja libhwy-dev:hwy/highway.h
              nlohmann-json3-dev:nlohmann/json.hpp libcli11-dev:CLI/CLI.hpp
              libstb-dev:stb/stb_image_write.h"
-    [test]="libgtest-dev:gtest/gtest.h libboost-context-dev:libboost_context.so"
-    [lint]="clang-format-22:clang-format-22 clang-tidy-22:clang-tidy-22 libomp-22-dev:/usr/lib/llvm-22/lib/libomp.so
-            python3-venv:python3"
+    [test]="libgtest-dev:gtest/gtest.h libboost-context-dev:libboost_context.so
+            gfortran:gfortran libopenmpi-dev:mpicxx openmpi-bin:mpirun pkg-config:pkg-config"
+    [lint]="clang-format-22:clang-format-22 clang-tidy-22:clang-tidy-22 libomp-22-dev:/usr/lib/llvm-22/lib/libomp.so"
+    [python]="python3-venv:module:ensurepip python3-dev:python3-config"
 )
 
 present() {
     case $1 in
+        module:*) python3 -c "import ${1#*:}" ;;
         /*) [ -e "$1" ] ;;
         *.so) [ -e "$(c++ -print-file-name="$1")" ] ;;
         */*) printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | c++ -E -xc++ - ;;

@@ -7,7 +7,8 @@
 #endif
 
 // FLOWGPU_INLINE marks the mathematics, FLOWGPU_DEVICE code that needs a tile, and FLOWGPU_STEP a
-// whole operation on one. On the CPU a step is a function of its own with nothing left to call, which keeps its vectors in registers.
+// whole operation on one. On the CPU a step is a function of its own with nothing left to call,
+// which keeps its vectors in registers.
 #ifdef __CUDACC__
 #define FLOWGPU_INLINE __host__ __device__ __forceinline__
 #define FLOWGPU_DEVICE __device__ __forceinline__

@@ -7,13 +7,14 @@ else()
 endif()
 
 add_library(flowgpu_testing INTERFACE)
-target_link_libraries(flowgpu_testing INTERFACE flowgpu_internal GTest::gtest)
+target_link_libraries(flowgpu_testing INTERFACE flowgpu_internal GTest::gtest OpenMP::OpenMP_CXX)
 target_compile_definitions(flowgpu_testing INTERFACE
-  FLOWGPU_SOURCE_DIR="${PROJECT_SOURCE_DIR}" FLOWGPU_PROGRAM="$<TARGET_FILE:flowgpu_program>")
+  FLOWGPU_SOURCE_DIR="${PROJECT_SOURCE_DIR}" FLOWGPU_PROGRAM="$<TARGET_FILE:flowgpu_program>"
+  FLOWGPU_MPIEXEC="$<$<BOOL:${MPI_CXX_FOUND}>:${MPIEXEC_EXECUTABLE}>")
 
 # One suite, linked twice: with the real back ends, and with CUDA on the emulator.
 file(GLOB_RECURSE suite_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER suite_sources EXCLUDE REGEX "/emulator/[^/]*$")
+list(FILTER suite_sources EXCLUDE REGEX "/(emulator|fuzz)/[^/]*$")
 add_library(flowgpu_suite OBJECT ${suite_sources})
 target_link_libraries(flowgpu_suite PRIVATE flowgpu_testing)
 target_compile_options(flowgpu_suite PRIVATE -O0)

@@ -11,6 +11,7 @@
 
 #include "flowgpu/tensor.hpp"
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 namespace io {
@@ -56,7 +57,8 @@ private:
 class ArrayWriter {
 public:
     /// Rows have `width` numbers; without a width the file is a vector. `names` head a text file.
-    ArrayWriter(const std::filesystem::path& path, DType dtype, std::optional<int> width, const std::vector<std::string>& names = {});
+    ArrayWriter(const std::filesystem::path& path, DType dtype, std::optional<int> width,
+                const std::vector<std::string>& names = {});
 
     /// From any device.
     void write(const Tensor& rows);
@@ -80,3 +82,4 @@ inline Tensor read_array(const std::filesystem::path& path, const ReadOptions& o
 void write_array(const std::filesystem::path& path, const Tensor& tensor);
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 
 #include "flowgpu/tensor.hpp"
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 /// While one lives, this thread's operations are not recorded; or, with `true`, they are again.
@@ -40,7 +41,8 @@ struct GradOptions {
 /// The gradients of the sum of the outputs, each weighted by its cotangent. An input that they do
 /// not depend on gets zeros. Throws ArgumentError if an input is not on the tape, or if a tensor
 /// was written to after an operation read it.
-std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs, const GradOptions& options = {});
+std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+                         const GradOptions& options = {});
 
 inline Tensor grad(const Tensor& output, const Tensor& input, const GradOptions& options = {}) {
     return grad(std::vector{output}, std::vector{input}, options)[0];
@@ -62,7 +64,8 @@ using BackwardFunction = std::function<std::vector<Tensor>(const Pullback&)>;
 
 /// Puts `outputs`, computed in any way from `inputs`, on the tape with a gradient of your own.
 /// With an `opaque_name`, asking for second derivatives is an error that gives that name.
-std::vector<Tensor> record(std::vector<Tensor> outputs, std::vector<Tensor> inputs, BackwardFunction function,
-                           const char* opaque_name = nullptr);
+std::vector<Tensor> record(std::vector<Tensor> outputs, std::vector<Tensor> inputs,
+                           BackwardFunction function, const char* opaque_name = nullptr);
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

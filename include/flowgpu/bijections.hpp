@@ -9,6 +9,7 @@
 #include "flowgpu/ops.hpp"
 #include "flowgpu/transform.hpp"
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 namespace transforms {
@@ -49,14 +50,15 @@ public:
 /// With `end_slopes` derivatives has the shape (*, K + 1), and sets the slopes at the bounds too.
 class MonotonicRQSTransform : public Bijection {
 public:
-    MonotonicRQSTransform(const Tensor& widths, const Tensor& heights, const Tensor& derivatives, double bound = 5,
-                          double slope = 1e-3, bool end_slopes = false);
+    MonotonicRQSTransform(const Tensor& widths, const Tensor& heights, const Tensor& derivatives,
+                          double bound = 5, double slope = 1e-3, bool end_slopes = false);
 };
 
 /// Half a turn of the circle [-pi, pi), and then such a spline with the bound pi.
 class CircularRQSTransform : public Bijection {
 public:
-    CircularRQSTransform(const Tensor& widths, const Tensor& heights, const Tensor& derivatives, double slope = 1e-3);
+    CircularRQSTransform(const Tensor& widths, const Tensor& heights, const Tensor& derivatives,
+                         double slope = 1e-3);
 };
 
 /// y = sign(x) |x|^exp(alpha), with alpha of shape (*).
@@ -65,7 +67,8 @@ public:
     explicit SignedPowerTransform(const Tensor& alpha);
 };
 
-/// The integral of `slope` plus the mean of K squared polynomials of degree L. `a` is (*, K, L + 1).
+/// The integral of `slope` plus the mean of K squared polynomials of degree L. `a` is (*, K, L +
+/// 1).
 class SOSPolynomialTransform : public Bijection {
 public:
     explicit SOSPolynomialTransform(const Tensor& a, double slope = 1e-3);
@@ -146,3 +149,4 @@ struct SoftplusTransform : Bijection {
 };
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include "flowgpu/ops.hpp"
 #include "flowgpu/structures.hpp"
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 /// Gives a trainable tensor, on the tape. Call it each time the tensor is needed.
@@ -55,14 +56,16 @@ public:
     /// With parameters of its own, for an optimiser.
     Mlp(int inputs, int outputs, const MlpOptions& options = {});
     /// With parameters among those of a flow, named as Zuko's MLP names them.
-    Mlp(LayerSetup& setup, const std::string& name, int inputs, int outputs, const MlpOptions& options = {});
+    Mlp(LayerSetup& setup, const std::string& name, int inputs, int outputs,
+        const MlpOptions& options = {});
 
     /// From (..., inputs) to (..., outputs).
     Tensor operator()(const Tensor& x) const;
     [[nodiscard]] std::vector<Tensor> parameters() const;
 
 private:
-    using Declare = std::function<Parameter(const std::string& name, const Shape& shape, Initial initial)>;
+    using Declare =
+        std::function<Parameter(const std::string& name, const Shape& shape, Initial initial)>;
     void declare_layers(int inputs, int outputs, const MlpOptions& options, const Declare& declare);
 
     std::vector<Parameter> parameters_;  ///< a weight and a bias for each layer
@@ -70,3 +73,4 @@ private:
 };
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 
 struct CUstream_st;  // what a cudaStream_t points to
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 /// Where memory lives and how work on it is queued: the CPU with a thread count, or a GPU with a
@@ -68,3 +69,4 @@ private:
 };
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

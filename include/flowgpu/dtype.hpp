@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 enum class DType : std::uint8_t { float32, float64 };
@@ -28,3 +29,4 @@ decltype(auto) with_type(DType dtype, Function&& function) {
 }
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

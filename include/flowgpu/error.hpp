@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 /// The base of every exception that the library throws. `what()` names the cause.
@@ -53,3 +54,4 @@ public:
 };
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

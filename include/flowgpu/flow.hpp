@@ -5,12 +5,14 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "flowgpu/custom.hpp"
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 namespace flows {
@@ -33,13 +35,16 @@ struct FlowOptions {
     std::map<std::string, LayerFactory> types;
 };
 
-/// What evaluations of a flow with `continuous` layers may be told.
-struct SolveSettings {
-    /// Row r gets the probes of row first_row + r of this seed. Draws use their own seed.
+/// What evaluations may be told besides their tensors. See Flow::with.
+struct CallSettings {
+    /// Of the probes of a Hutchinson trace. Draws take their seed as an argument.
     std::uint64_t seed = 0;
+    /// Row r gets the draw, or the probes, of row first_row + r. So work can be done in pieces.
     std::int64_t first_row = 0;
-    /// Zeros of shape (..., 3), or undefined. Each solve adds to it: see SolveReport::of.
+    /// Zeros of shape (..., 3) that ODE solves add to (see SolveReport::of), or undefined.
     Tensor report;
+    /// The device's memory to work in, instead of the library's own. One call uses it at a time.
+    std::span<std::byte> workspace;
 };
 
 struct Samples {
@@ -63,11 +68,16 @@ class Flow {
 public:
     /// A fresh flow from the text of a JSON definition. Throws DefinitionError.
     static Flow from_json(std::string_view definition, const FlowOptions& options = {});
-    /// A model file, or a fresh flow from a file with a definition. Throws FileError or DefinitionError.
+    /// A model file, or a fresh flow from a file with a definition. Throws FileError or
+    /// DefinitionError.
     static Flow load(const std::filesystem::path& path, const FlowOptions& options = {});
     /// A definition, with the weights that Zuko saved by safetensors.
     static Flow load(const std::filesystem::path& definition, const std::filesystem::path& weights,
                      const FlowOptions& options = {});
+    /// A definition, with tensors under Zuko's names.
+    static Flow from_tensors(std::string_view definition,
+                             const std::map<std::string, Tensor>& tensors,
+                             const FlowOptions& options = {});
     /// A flow without layers.
     static Flow standard_normal(int features, const FlowOptions& options = {});
     /// Writes a model file. If that fails, an earlier file at the path stays whole.
@@ -76,8 +86,8 @@ public:
     [[nodiscard]] Flow to(const FlowOptions& options) const;
 
     /// The same flow, with these settings for its evaluations.
-    [[nodiscard]] Flow with(SolveSettings settings) const;
-    [[nodiscard]] const SolveSettings& settings() const { return settings_; }
+    [[nodiscard]] Flow with(CallSettings settings) const;
+    [[nodiscard]] const CallSettings& settings() const { return settings_; }
 
     [[nodiscard]] int features() const;
     [[nodiscard]] int context() const;
@@ -112,26 +122,42 @@ public:
 
     /// Draws of shape (count, features), or (..., count, features) for contexts (..., context).
     /// A row's draw depends only on the seed and on its position.
-    [[nodiscard]] Tensor sample(std::int64_t count, const Tensor& context = {}, std::uint64_t seed = 0) const;
-    [[nodiscard]] Samples sample_and_log_prob(std::int64_t count, const Tensor& context = {}, std::uint64_t seed = 0) const;
+    [[nodiscard]] Tensor sample(std::int64_t count, const Tensor& context = {},
+                                std::uint64_t seed = 0) const;
+    [[nodiscard]] Samples sample_and_log_prob(std::int64_t count, const Tensor& context = {},
+                                              std::uint64_t seed = 0) const;
 
     /// The same draws on the tape, as functions of the context and the parameters.
-    [[nodiscard]] Tensor rsample(std::int64_t count, const Tensor& context = {}, std::uint64_t seed = 0) const;
-    [[nodiscard]] Samples rsample_and_log_prob(std::int64_t count, const Tensor& context = {}, std::uint64_t seed = 0) const;
+    [[nodiscard]] Tensor rsample(std::int64_t count, const Tensor& context = {},
+                                 std::uint64_t seed = 0) const;
+    [[nodiscard]] Samples rsample_and_log_prob(std::int64_t count, const Tensor& context = {},
+                                               std::uint64_t seed = 0) const;
 
     /// log_prob and its gradient by x, from one pass, and off the tape.
     [[nodiscard]] Score score(const Tensor& x, const Tensor& context = {}) const;
 
-    // The same, off the tape, into the caller's tensors, of which an undefined one is skipped. Once warm, these
-    // neither allocate nor synchronise.
+    // The same, off the tape, into the caller's tensors, of which an undefined one is skipped. Once
+    // warm, they do not synchronise, and unless the flow has continuous or registered layers, do
+    // not allocate.
     void log_prob_into(const Tensor& log_prob, const Tensor& x, const Tensor& context = {}) const;
-    void score_into(const Tensor& log_prob, const Tensor& gradient, const Tensor& x, const Tensor& context = {}) const;
-    void forward_into(const Tensor& z, const Tensor& ladj, const Tensor& x, const Tensor& context = {}) const;
-    void inverse_into(const Tensor& x, const Tensor& ladj, const Tensor& z, const Tensor& context = {}) const;
-    /// The rows of x are shared out evenly among the rows of the context, in order. They are rows
-    /// `first_row` and up of the seed's sequence, so that a large draw can be made in pieces.
-    void sample_into(const Tensor& x, const Tensor& log_prob, const Tensor& context = {}, std::uint64_t seed = 0,
-                     std::int64_t first_row = 0) const;
+    void score_into(const Tensor& log_prob, const Tensor& gradient, const Tensor& x,
+                    const Tensor& context = {}) const;
+    void forward_into(const Tensor& z, const Tensor& ladj, const Tensor& x,
+                      const Tensor& context = {}) const;
+    void inverse_into(const Tensor& x, const Tensor& ladj, const Tensor& z,
+                      const Tensor& context = {}) const;
+    /// The rows of x are shared out evenly among the rows of the context, in order.
+    void sample_into(const Tensor& x, const Tensor& log_prob, const Tensor& context = {},
+                     std::uint64_t seed = 0) const;
+
+    /// Adds the gradient of sum(weights log_prob) by the parameters to `gradient`, and returns
+    /// log_prob. It needs one pass, where the tape needs two.
+    Tensor add_gradient(const Tensor& gradient, const Tensor& weights, const Tensor& x,
+                        const Tensor& context = {}) const;  // NOLINT(modernize-use-nodiscard)
+
+    /// Compiles what the `_into` methods run, so that they start warm, and returns how many bytes
+    /// of workspace are enough for any of them.
+    std::size_t prepare() const;  // NOLINT(modernize-use-nodiscard)
 
     /// For the library's own use.
     [[nodiscard]] flows::Model& model() const { return *model_; }
@@ -140,15 +166,16 @@ private:
     explicit Flow(std::shared_ptr<flows::Model> model) : model_(std::move(model)) {}
 
     std::shared_ptr<flows::Model> model_;
-    SolveSettings settings_;
+    CallSettings settings_;
 };
 
 /// A distribution of x: a flow under a context, with any transforms of your own in front of it.
-/// Shapes are Zuko's: with contexts (M, context), draws are (count, M, features). That holds for a flow
-/// that takes no context too, so that it can be the base of a transform that does.
+/// Shapes are Zuko's: with contexts (M, context), draws are (count, M, features). That holds for a
+/// flow that takes no context too, so that it can be the base of a transform that does.
 class NormalizingFlow {
 public:
-    NormalizingFlow(Flow flow, Tensor context) : flow_(std::move(flow)), context_(std::move(context)) {}
+    NormalizingFlow(Flow flow, Tensor context)
+        : flow_(std::move(flow)), context_(std::move(context)) {}
     /// The distribution of x, where transform(x) follows `base`.
     NormalizingFlow(const AnyTransform& transform, NormalizingFlow base);
 
@@ -156,7 +183,9 @@ public:
     [[nodiscard]] AnyTransform transform() const;
     [[nodiscard]] Tensor log_prob(const Tensor& x) const;
     [[nodiscard]] Samples rsample_and_log_prob(std::int64_t count, std::uint64_t seed = 0) const;
-    [[nodiscard]] Tensor rsample(std::int64_t count, std::uint64_t seed = 0) const { return rsample_and_log_prob(count, seed).x; }
+    [[nodiscard]] Tensor rsample(std::int64_t count, std::uint64_t seed = 0) const {
+        return rsample_and_log_prob(count, seed).x;
+    }
     [[nodiscard]] Tensor sample(std::int64_t count, std::uint64_t seed = 0) const;
 
 private:
@@ -166,3 +195,4 @@ private:
 };
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

@@ -30,6 +30,8 @@ typedef enum flowgpu_status {
 
 /* The cause of this thread's latest failure. It is valid until the next one. */
 const char* flowgpu_last_error(void);
+/* For bindings with checks of their own: makes `text` the latest failure, and returns `status`. */
+flowgpu_status flowgpu_fail(flowgpu_status status, const char* text);
 const char* flowgpu_version(void);
 
 typedef struct flowgpu_flow flowgpu_flow;
@@ -50,9 +52,12 @@ typedef struct flowgpu_options {
     uint64_t seed; /* of a fresh flow's weights */
 } flowgpu_options;
 
-/* `path` is a model file or a definition. `weights` is null, or Zuko's weights for the definition. */
-flowgpu_status flowgpu_load(const char* path, const char* weights, const flowgpu_options* options, flowgpu_flow** flow);
-flowgpu_status flowgpu_from_json(const char* definition, const flowgpu_options* options, flowgpu_flow** flow);
+/* `path` is a model file or a definition. `weights` is null, or Zuko's weights for the definition.
+ */
+flowgpu_status flowgpu_load(const char* path, const char* weights, const flowgpu_options* options,
+                            flowgpu_flow** flow);
+flowgpu_status flowgpu_from_json(const char* definition, const flowgpu_options* options,
+                                 flowgpu_flow** flow);
 flowgpu_status flowgpu_save(const flowgpu_flow* flow, const char* path);
 void flowgpu_free(flowgpu_flow* flow);
 
@@ -67,9 +72,11 @@ flowgpu_status flowgpu_set_parameters(flowgpu_flow* flow, const void* parameters
 
 /* What a call may be told besides its arrays. */
 typedef struct flowgpu_call {
-    /* Numbers from the start of one row to that of the next. A gradient has the stride of its array. */
+    /* Numbers from the start of one row to that of the next. A gradient has the stride of its
+     * array. */
     int64_t input_stride, context_stride, output_stride;
-    /* By default there is a context for each row. 1 serves all; draws take any divisor of the rows. */
+    /* By default there is a context for each row. 1 serves all; draws take any divisor of the rows.
+     */
     int64_t context_rows;
     /* Row r is row first_row + r of the seed's draws, or of its probes. */
     uint64_t seed;
@@ -80,23 +87,37 @@ typedef struct flowgpu_call {
     size_t workspace_bytes;
 } flowgpu_call;
 
-/* Enough workspace for any of the next five functions. It also compiles them, so they start warm. */
+/* Enough workspace for any of the next five functions. It also compiles them, so they start warm.
+ */
 flowgpu_status flowgpu_workspace_bytes(const flowgpu_flow* flow, size_t* bytes);
 
-flowgpu_status flowgpu_log_prob(const flowgpu_flow* flow, int64_t rows, const void* x, const void* context, void* log_prob, const flowgpu_call* call);
+flowgpu_status flowgpu_log_prob(const flowgpu_flow* flow, int64_t rows, const void* x,
+                                const void* context, void* log_prob, const flowgpu_call* call);
 /* The gradient of log_prob by x has the output stride. */
-flowgpu_status flowgpu_score(const flowgpu_flow* flow, int64_t rows, const void* x, const void* context, void* log_prob, void* gradient, const flowgpu_call* call);
-flowgpu_status flowgpu_forward(const flowgpu_flow* flow, int64_t rows, const void* x, const void* context, void* z, void* ladj, const flowgpu_call* call);
-flowgpu_status flowgpu_inverse(const flowgpu_flow* flow, int64_t rows, const void* z, const void* context, void* x, void* ladj, const flowgpu_call* call);
-flowgpu_status flowgpu_sample(const flowgpu_flow* flow, int64_t rows, const void* context, void* x, void* log_prob, const flowgpu_call* call);
+flowgpu_status flowgpu_score(const flowgpu_flow* flow, int64_t rows, const void* x,
+                             const void* context, void* log_prob, void* gradient,
+                             const flowgpu_call* call);
+flowgpu_status flowgpu_forward(const flowgpu_flow* flow, int64_t rows, const void* x,
+                               const void* context, void* z, void* ladj, const flowgpu_call* call);
+flowgpu_status flowgpu_inverse(const flowgpu_flow* flow, int64_t rows, const void* z,
+                               const void* context, void* x, void* ladj, const flowgpu_call* call);
+flowgpu_status flowgpu_sample(const flowgpu_flow* flow, int64_t rows, const void* context, void* x,
+                              void* log_prob, const flowgpu_call* call);
 
-typedef enum flowgpu_task { FLOWGPU_LOG_PROB = 0, FLOWGPU_FORWARD = 1, FLOWGPU_INVERSE = 2, FLOWGPU_SAMPLE = 3 } flowgpu_task;
+typedef enum flowgpu_task {
+    FLOWGPU_LOG_PROB = 0,
+    FLOWGPU_FORWARD = 1,
+    FLOWGPU_INVERSE = 2,
+    FLOWGPU_SAMPLE = 3
+} flowgpu_task;
 
 /* The gradients of sum(g_output . output + g_scalar scalar), where the scalar of each row is the
- * task's ladj or log_prob. Null cotangents are zeros. Draws have no input, and log_prob no output. */
-flowgpu_status flowgpu_gradients(const flowgpu_flow* flow, flowgpu_task task, int64_t rows, const void* input, const void* context,
-                                 const void* g_output, const void* g_scalar, void* g_input, void* g_context, void* g_parameters,
-                                 const flowgpu_call* call);
+ * task's ladj or log_prob. Null cotangents are zeros. Draws have no input, and log_prob no output.
+ */
+flowgpu_status flowgpu_gradients(const flowgpu_flow* flow, flowgpu_task task, int64_t rows,
+                                 const void* input, const void* context, const void* g_output,
+                                 const void* g_scalar, void* g_input, void* g_context,
+                                 void* g_parameters, const flowgpu_call* call);
 
 /* Processes that train together. flowgpu/mpi.h makes one of an MPI communicator. */
 typedef struct flowgpu_ranks {
@@ -118,18 +139,21 @@ typedef struct flowgpu_training {
 } flowgpu_training;
 
 /* A whole run by maximum likelihood, as `flowgpu train` does it. `weights` may be null. */
-flowgpu_status flowgpu_fit(flowgpu_flow* flow, int64_t rows, const void* x, const void* context, const void* weights,
-                           const flowgpu_training* training, const flowgpu_call* call);
+flowgpu_status flowgpu_fit(flowgpu_flow* flow, int64_t rows, const void* x, const void* context,
+                           const void* weights, const flowgpu_training* training,
+                           const flowgpu_call* call);
 
 /* Adam, for training a step at a time. With ranks, a step adds up their gradients. */
 typedef struct flowgpu_trainer flowgpu_trainer;
 
-flowgpu_status flowgpu_trainer_create(flowgpu_flow* flow, const flowgpu_training* training, flowgpu_trainer** trainer);
+flowgpu_status flowgpu_trainer_create(flowgpu_flow* flow, const flowgpu_training* training,
+                                      flowgpu_trainer** trainer);
 void flowgpu_trainer_free(flowgpu_trainer* trainer);
 /* A step on -sum(w log_prob) / sum(w), over the rows of all ranks. If the loss or its gradient is
  * not finite, the step changes nothing. Asking for `loss` waits for the device. */
-flowgpu_status flowgpu_train_step(flowgpu_trainer* trainer, int64_t rows, const void* x, const void* context, const void* weights,
-                                  double* loss, const flowgpu_call* call);
+flowgpu_status flowgpu_train_step(flowgpu_trainer* trainer, int64_t rows, const void* x,
+                                  const void* context, const void* weights, double* loss,
+                                  const flowgpu_call* call);
 /* A step on a gradient of your own. */
 flowgpu_status flowgpu_apply_gradient(flowgpu_trainer* trainer, const void* g_parameters);
 

@@ -7,8 +7,11 @@
 
 #include "flowgpu/flowgpu.h"
 
-static inline int flowgpu_mpi_all_reduce(void* values, int64_t count, int element_size, intptr_t handle) {
-    return MPI_Allreduce(MPI_IN_PLACE, values, (int)count, element_size == 4 ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM, MPI_Comm_f2c((MPI_Fint)handle));
+static inline int flowgpu_mpi_all_reduce(void* values, int64_t count, int element_size,
+                                         intptr_t handle) {
+    return MPI_Allreduce(MPI_IN_PLACE, values, (int)count,
+                         element_size == 4 ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM,
+                         MPI_Comm_f2c((MPI_Fint)handle));
 }
 
 /* The communicator must outlive the training. */

@@ -1,6 +1,7 @@
 #pragma once
 
-// Training and sampling over MPI. It is all in this header, so the library itself is tied to no MPI.
+// Training and sampling over MPI. It is all in this header, so the library itself is tied to no
+// MPI.
 
 #include <mpi.h>
 #if __has_include(<mpi-ext.h>)
@@ -18,7 +19,8 @@ namespace flowgpu {
 /// The caller's communicator, which must outlive this. Only the thread that calls `fit` calls MPI.
 class MpiCommunicator final : public Communicator {
 public:
-    explicit MpiCommunicator(MPI_Comm communicator = MPI_COMM_WORLD) : communicator_(communicator), ranks_(flowgpu_mpi_ranks(communicator)) {}
+    explicit MpiCommunicator(MPI_Comm communicator = MPI_COMM_WORLD)
+        : communicator_(communicator), ranks_(flowgpu_mpi_ranks(communicator)) {}
 
     [[nodiscard]] int rank() const override { return ranks_.rank; }
     [[nodiscard]] int size() const override { return ranks_.size; }
@@ -27,13 +29,16 @@ public:
     void all_reduce(const Tensor& values) const override {
         const Tensor buffer = is_cuda_aware() ? values : values.to(Device::cpu());
         buffer.device().synchronize();
-        if (flowgpu_mpi_all_reduce(buffer.mutable_bytes(), buffer.size(), static_cast<int>(size_of(buffer.dtype())), ranks_.handle) != MPI_SUCCESS) {
+        if (flowgpu_mpi_all_reduce(buffer.mutable_bytes(), buffer.size(),
+                                   static_cast<int>(size_of(buffer.dtype())),
+                                   ranks_.handle) != MPI_SUCCESS) {
             throw Error("MPI_Allreduce failed");
         }
         if (buffer.bytes() != values.bytes()) values.copy_from(buffer);
     }
 
-    /// Deals out a machine's GPUs among its ranks, or gives the CPU if it has none. All ranks call it.
+    /// Deals out a machine's GPUs among its ranks, or gives the CPU if it has none. All ranks call
+    /// it.
     [[nodiscard]] Device local_device() const {
         MPI_Comm machine = MPI_COMM_NULL;
         MPI_Comm_split_type(communicator_, MPI_COMM_TYPE_SHARED, rank(), MPI_INFO_NULL, &machine);

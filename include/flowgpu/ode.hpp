@@ -9,6 +9,7 @@
 #include "flowgpu/ops.hpp"
 #include "flowgpu/structures.hpp"
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 /// dx/dt for x of shape (..., features). Each row is at its own time, so t has the shape (..., 1).
@@ -54,16 +55,22 @@ struct SolveReport {
 
 /// x(t1), where x(t0) = x, by Dormand-Prince 5(4) with a step size for each row. The times are
 /// numbers, or tensors of one number to differentiate by, and t1 may lie before t0.
-Tensor odeint(const Field& field, const Tensor& x, const Value& t0, const Value& t1, const SolverOptions& options = {},
-              SolveReport* report = nullptr);
+Tensor odeint(const Field& field, const Tensor& x, const Value& t0, const Value& t1,
+              const SolverOptions& options = {}, SolveReport* report = nullptr);
 
 /// FFJORD (Grathwohl et al. 2018, arXiv:1810.01367): y = x(t1), and ladj is the integral of the
 /// trace of df/dx. `seed` gives the probes.
 class FreeFormJacobianTransform : public VectorTransform {
 public:
-    explicit FreeFormJacobianTransform(Field field, Value t0 = 0.0, Value t1 = 1.0, const SolverOptions& solver = {},
+    explicit FreeFormJacobianTransform(Field field, Value t0 = 0.0, Value t1 = 1.0,
+                                       const SolverOptions& solver = {},
                                        const TraceOptions& trace = {}, std::uint64_t seed = 0)
-        : field_(std::move(field)), t0_(std::move(t0)), t1_(std::move(t1)), solver_(solver), trace_(trace), seed_(seed) {}
+        : field_(std::move(field)),
+          t0_(std::move(t0)),
+          t1_(std::move(t1)),
+          solver_(solver),
+          trace_(trace),
+          seed_(seed) {}
 
     [[nodiscard]] Mapped call_and_ladj(const Tensor& x) const override;
     [[nodiscard]] Mapped inv_and_ladj(const Tensor& y) const override;
@@ -77,3 +84,4 @@ private:
 };
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

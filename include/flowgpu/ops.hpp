@@ -9,6 +9,7 @@
 
 #include "flowgpu/autodiff.hpp"
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 /// A tensor or a plain number, as an argument.
@@ -82,7 +83,8 @@ Tensor squeeze(const Tensor& x, int axis);
 Tensor transpose(const Tensor& x, int first = -2, int second = -1);
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 /// Positions begin, begin + step, ... before end. Negative positions count from the end.
-Tensor slice(const Tensor& x, int axis, std::int64_t begin, std::int64_t end, std::int64_t step = 1);
+Tensor slice(const Tensor& x, int axis, std::int64_t begin, std::int64_t end,
+             std::int64_t step = 1);
 
 /// The listed positions along an axis.
 Tensor take(const Tensor& x, int axis, const std::vector<std::int64_t>& positions);
@@ -95,10 +97,14 @@ Tensor stack(const std::vector<Tensor>& tensors, int axis = -1);
 Tensor full_like(const Tensor& like, double value);
 inline Tensor zeros_like(const Tensor& like) { return full_like(like, 0); }
 inline Tensor ones_like(const Tensor& like) { return full_like(like, 1); }
-Tensor linspace(double first, double last, std::int64_t count, DType dtype = DType::float32, Device device = {});
+Tensor linspace(double first, double last, std::int64_t count, DType dtype = DType::float32,
+                Device device = {});
 Tensor eye(std::int64_t side, DType dtype = DType::float32, Device device = {});
 /// Standard normal numbers, and uniform ones in (0, 1). A seed gives the same on every device.
-Tensor randn(const Shape& shape, std::uint64_t seed, DType dtype = DType::float32, Device device = {});
-Tensor rand(const Shape& shape, std::uint64_t seed, DType dtype = DType::float32, Device device = {});
+Tensor randn(const Shape& shape, std::uint64_t seed, DType dtype = DType::float32,
+             Device device = {});
+Tensor rand(const Shape& shape, std::uint64_t seed, DType dtype = DType::float32,
+            Device device = {});
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

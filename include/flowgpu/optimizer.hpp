@@ -5,6 +5,7 @@
 
 #include "flowgpu/tensor.hpp"
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 struct AdamOptions {
@@ -58,3 +59,4 @@ private:
 };
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include <iosfwd>
 #include <span>
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 /// The extents, or the strides, of a tensor's axes. It never allocates.
@@ -52,3 +53,4 @@ std::ostream& operator<<(std::ostream& stream, const Shape& shape);
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

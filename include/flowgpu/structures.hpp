@@ -4,6 +4,7 @@
 
 #include "flowgpu/transform.hpp"
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 /// What the transforms of vectors share.
@@ -69,7 +70,9 @@ public:
     explicit UnconstrainedMonotonicTransform(const ScalarFunction& integrand, int nodes = 32);
 
 private:
-    [[nodiscard]] Mapped value_and_slope(const Tensor& x) const override { return {call(x), integrand_(x)}; }
+    [[nodiscard]] Mapped value_and_slope(const Tensor& x) const override {
+        return {call(x), integrand_(x)};
+    }
 
     ScalarFunction integrand_;
 };
@@ -112,3 +115,4 @@ private:
 };
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 #include "flowgpu/dtype.hpp"
 #include "flowgpu/shape.hpp"
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 namespace detail {
@@ -111,3 +112,4 @@ private:
 };
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "flowgpu/flow.hpp"
 #include "flowgpu/optimizer.hpp"
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 /// Rows to train on, from any device and in either precision.
@@ -27,9 +28,27 @@ public:
 
     [[nodiscard]] virtual int rank() const = 0;
     [[nodiscard]] virtual int size() const = 0;
-    /// Replaces a contiguous tensor with its sum over the ranks, which must be the same bits on all.
+    /// Replaces a contiguous tensor with its sum over the ranks, which must be the same bits on
+    /// all.
     virtual void all_reduce(const Tensor& values) const = 0;
+
+    /// Throws ArgumentError, naming `what`, unless all ranks give the same text.
+    void require_same(const std::string& text, const std::string& what) const;
 };
+
+/// A rank's part [first, first + count) of `total` rows. Without ranks, it is all of them.
+struct Share {
+    std::int64_t first, count;
+
+    Share(std::int64_t total, const Communicator* ranks)
+        : first(ranks == nullptr ? 0 : total * ranks->rank() / ranks->size()),
+          count(ranks == nullptr ? total : total * (ranks->rank() + 1) / ranks->size() - first) {}
+};
+
+/// This rank's share of `total` draws, under a context of one row. In the order of the ranks, the
+/// shares are the draws that one rank would make alone.
+Samples sample_share(const Flow& flow, const Communicator& ranks, std::int64_t total,
+                     const Tensor& context = {}, std::uint64_t seed = 0);
 
 struct TrainReport {
     std::int64_t steps = 0;  ///< tried, skipped ones included
@@ -75,7 +94,8 @@ struct TrainOptions {
     /// Carry on from the checkpoint if there is one. Without this, finding one is an error.
     bool resume = false;
 
-    /// Asked at each step. If it says true, the step ends, a checkpoint is saved, and the run returns.
+    /// Asked at each step. If it says true, the step ends, a checkpoint is saved, and the run
+    /// returns.
     std::function<bool()> interrupt;
     /// Called several times a second, and after each epoch.
     std::function<void(const TrainReport&)> progress;
@@ -89,6 +109,8 @@ struct TrainOptions {
 TrainReport fit(Flow& flow, const Data& data, const TrainOptions& options = {});
 
 /// Trains for `options.steps` steps on a loss of your own. With several ranks, it is their mean.
-TrainReport fit(Flow& flow, const std::function<Tensor(std::int64_t step)>& loss, const TrainOptions& options);
+TrainReport fit(Flow& flow, const std::function<Tensor(std::int64_t step)>& loss,
+                const TrainOptions& options);
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

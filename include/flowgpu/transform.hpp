@@ -9,6 +9,7 @@
 
 #include "flowgpu/tensor.hpp"
 
+#pragma GCC visibility push(default)
 namespace flowgpu {
 
 /// The result of a map, and the log of the absolute determinant of its Jacobian.
@@ -46,7 +47,9 @@ public:
 
     [[nodiscard]] Tensor call(const Tensor& x) const override { return call_and_ladj(x).value; }
     [[nodiscard]] Tensor inv(const Tensor& y) const override { return inv_and_ladj(y).value; }
-    [[nodiscard]] Tensor log_abs_det_jacobian(const Tensor& x, const Tensor& /*y*/) const override { return call_and_ladj(x).ladj; }
+    [[nodiscard]] Tensor log_abs_det_jacobian(const Tensor& x, const Tensor& /*y*/) const override {
+        return call_and_ladj(x).ladj;
+    }
 };
 
 /// Holds a copy of any transform, so that transforms can be passed and returned by value.
@@ -57,8 +60,12 @@ public:
 
     [[nodiscard]] Tensor call(const Tensor& x) const override { return held_->call(x); }
     [[nodiscard]] Tensor inv(const Tensor& y) const override { return held_->inv(y); }
-    [[nodiscard]] Mapped call_and_ladj(const Tensor& x) const override { return held_->call_and_ladj(x); }
-    [[nodiscard]] Mapped inv_and_ladj(const Tensor& y) const override { return held_->inv_and_ladj(y); }
+    [[nodiscard]] Mapped call_and_ladj(const Tensor& x) const override {
+        return held_->call_and_ladj(x);
+    }
+    [[nodiscard]] Mapped inv_and_ladj(const Tensor& y) const override {
+        return held_->inv_and_ladj(y);
+    }
     [[nodiscard]] int event_dim() const override { return held_->event_dim(); }
 
 private:
@@ -73,10 +80,12 @@ LazyTransform unconditional(AnyTransform transform);
 
 AnyTransform inverse(AnyTransform transform);
 
-/// Applies transforms in order. Its events are the largest of theirs, and each ladj is summed to fit.
+/// Applies transforms in order. Its events are the largest of theirs, and each ladj is summed to
+/// fit.
 class ComposedTransform : public JointTransform {
 public:
-    explicit ComposedTransform(std::vector<AnyTransform> transforms) : transforms_(std::move(transforms)) {}
+    explicit ComposedTransform(std::vector<AnyTransform> transforms)
+        : transforms_(std::move(transforms)) {}
     ComposedTransform(std::initializer_list<AnyTransform> transforms) : transforms_(transforms) {}
 
     [[nodiscard]] Mapped call_and_ladj(const Tensor& x) const override { return apply(x, false); }
@@ -108,3 +117,4 @@ private:
 AnyTransform on_vectors(const AnyTransform& transform);
 
 }  // namespace flowgpu
+#pragma GCC visibility pop

@@ -21,10 +21,34 @@ struct Operand {
 };
 
 enum class Function : std::uint8_t {
-    copy, add, subtract, multiply, divide, power, maximum, minimum, less, less_equal, equal, where,
-    add_log_densities, multiply_add,
-    exp, expm1, log, log1p, sqrt, abs, sign, sin, cos, tanh, sigmoid,
-    activation, activation_slope, activation_curvature,
+    copy,
+    add,
+    subtract,
+    multiply,
+    divide,
+    power,
+    maximum,
+    minimum,
+    less,
+    less_equal,
+    equal,
+    where,
+    add_log_densities,
+    multiply_add,
+    exp,
+    expm1,
+    log,
+    log1p,
+    sqrt,
+    abs,
+    sign,
+    sin,
+    cos,
+    tanh,
+    sigmoid,
+    activation,
+    activation_slope,
+    activation_curvature,
 };
 
 /// out = function(a, b, c), element by element.
@@ -164,6 +188,7 @@ struct SolverPhase {
     std::int64_t size;
 };
 
-using Job = std::variant<Map, Convert, Reduce, Gather, Scatter, Matmul, Randomize, SortOrder, Pack, Unpack, Rotation, TakeBatch, AdamPlan, AdamUpdate, RootRound, SolverPhase>;
+using Job = std::variant<Map, Convert, Reduce, Gather, Scatter, Matmul, Randomize, SortOrder, Pack,
+                         Unpack, Rotation, TakeBatch, AdamPlan, AdamUpdate, RootRound, SolverPhase>;
 
 }  // namespace flowgpu::kernels

@@ -9,7 +9,9 @@ template <Reduce::Kind Kind>
 struct Reduction {
     static constexpr double start = Kind == Reduce::Kind::maximum ? -infinity : 0;
 
-    FLOWGPU_INLINE static double term(double x) { return Kind == Reduce::Kind::sum_of_squares ? x * x : x; }
+    FLOWGPU_INLINE static double term(double x) {
+        return Kind == Reduce::Kind::sum_of_squares ? x * x : x;
+    }
 
     FLOWGPU_INLINE double operator()(double a, double b) const {
         if constexpr (Kind == Reduce::Kind::maximum) return is_nan(b) ? b : at_least(a, b);
@@ -21,7 +23,8 @@ template <class Function>
 FLOWGPU_DEVICE void with_reduction(const Reduce& job, Function function) {
     switch (job.kind) {
         case Reduce::Kind::sum: return function(Reduction<Reduce::Kind::sum>{});
-        case Reduce::Kind::sum_of_squares: return function(Reduction<Reduce::Kind::sum_of_squares>{});
+        case Reduce::Kind::sum_of_squares:
+            return function(Reduction<Reduce::Kind::sum_of_squares>{});
         case Reduce::Kind::maximum: return function(Reduction<Reduce::Kind::maximum>{});
     }
 }
@@ -38,16 +41,20 @@ FLOWGPU_INLINE Strand<T> stretch_of(const Reduce& job, std::int64_t result) {
     const std::int64_t line = result / job.axis.inner;
     const std::int64_t start = line % job.chunks * job.chunk;
     const std::int64_t left = job.axis.length - start;
-    return {static_cast<const T*>(job.in) + (line / job.chunks * job.axis.length + start) * job.axis.inner + result % job.axis.inner,
+    return {static_cast<const T*>(job.in) +
+                (line / job.chunks * job.axis.length + start) * job.axis.inner +
+                result % job.axis.inner,
             left < job.chunk ? left : job.chunk};
 }
 
 /// Reduces numbers `first`, `first + step`, ... of a result's stretch.
 template <class T, class ReductionType>
-FLOWGPU_INLINE double reduce_part(const Reduce& job, ReductionType reduction, std::int64_t result, std::int64_t first, int step) {
+FLOWGPU_INLINE double reduce_part(const Reduce& job, ReductionType reduction, std::int64_t result,
+                                  std::int64_t first, int step) {
     const Strand<T> strand = stretch_of<T>(job, result);
     double total = ReductionType::start;
-    for (std::int64_t i = first; i < strand.length; i += step) total = reduction(total, reduction.term(strand.first[i * job.axis.inner]));
+    for (std::int64_t i = first; i < strand.length; i += step)
+        total = reduction(total, reduction.term(strand.first[i * job.axis.inner]));
     return total;
 }
 

@@ -13,7 +13,8 @@ namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 template <class Team>
 class MatrixExponential {
 public:
-    FLOWGPU_DEVICE MatrixExponential(Team team, int n, bool dual) : team_(team), n_(n), dual_(dual) {}
+    FLOWGPU_DEVICE MatrixExponential(Team team, int n, bool dual)
+        : team_(team), n_(n), dual_(dual) {}
 
     /// Overwrites `x`, and returns whichever of `sum` and `next` ends up holding exp(x).
     FLOWGPU_DEVICE const double* operator()(double* x, double* sum, double* next) const {
@@ -64,7 +65,8 @@ private:
             double tangent = 0;
             for (int k = 0; k < n_; ++k) value += a[row + k] * b[k * n_ + column];
             for (int k = 0; dual_ && k < n_; ++k) {
-                tangent += a[size + row + k] * b[k * n_ + column] + a[row + k] * b[size + k * n_ + column];
+                tangent +=
+                    a[size + row + k] * b[k * n_ + column] + a[row + k] * b[size + k * n_ + column];
             }
             out[i] = factor * value + (i % (n_ + 1) == 0 ? diagonal : 0);
             out[size + i] = factor * tangent;
@@ -92,7 +94,8 @@ FLOWGPU_DEVICE void perform_together(const Rotation& job, Team team) {
     const double* result =
         MatrixExponential(team, n, backward)(job.work, job.work + 2 * size, job.work + 4 * size);
     team.for_each(n * n, [&](int i) {
-        static_cast<T*>(job.result)[i] = static_cast<T>(backward ? result[size + i] - result[size + mirror(i)] : result[i]);
+        static_cast<T*>(job.result)[i] =
+            static_cast<T>(backward ? result[size + i] - result[size + mirror(i)] : result[i]);
     });
 }
 

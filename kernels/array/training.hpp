@@ -8,9 +8,11 @@ namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 template <class T>
 FLOWGPU_INLINE void perform(const TakeBatch& job, std::int64_t i) {
     const std::int64_t column = i % job.width;
-    const auto row = static_cast<std::int64_t>(job.order[static_cast<std::int64_t>(*job.cursor) + job.first + i / job.width]);
+    const auto row = static_cast<std::int64_t>(
+        job.order[static_cast<std::int64_t>(*job.cursor) + job.first + i / job.width]);
     const T value = static_cast<const T*>(job.table)[row * job.width + column];
-    static_cast<T*>(job.batch)[i] = column + 1 == job.width ? value * static_cast<T>(job.scale) : value;
+    static_cast<T*>(job.batch)[i] =
+        column + 1 == job.width ? value * static_cast<T>(job.scale) : value;
 }
 
 template <class T>
@@ -31,7 +33,9 @@ FLOWGPU_INLINE void perform(const AdamPlan& job, std::int64_t /*i*/) {
     state.skipped_in_a_row = 0;
     state.loss_sum += state.loss;
     state.take = 1;
-    state.gradient_scale = job.clip_norm > 0 && state.gradient_norm > job.clip_norm ? job.clip_norm / state.gradient_norm : 1;
+    state.gradient_scale = job.clip_norm > 0 && state.gradient_norm > job.clip_norm
+                               ? job.clip_norm / state.gradient_norm
+                               : 1;
     state.step_size = rate / (1 - pow(job.beta1, state.steps));
     state.over_root_correction = 1 / sqrt(1 - pow(job.beta2, state.steps));
     state.decay = 1 - rate * job.decoupled_decay;
@@ -49,7 +53,8 @@ public:
         T& parameter = static_cast<T*>(job_.parameters)[i];
         T& mean = static_cast<T*>(job_.mean)[i];
         T& variance = static_cast<T*>(job_.variance)[i];
-        const T g = static_cast<const T*>(job_.gradient)[i] * T(state_.gradient_scale) + T(job_.coupled_decay) * parameter;
+        const T g = static_cast<const T*>(job_.gradient)[i] * T(state_.gradient_scale) +
+                    T(job_.coupled_decay) * parameter;
         // The moments of a dead unit decay toward 0, and subnormal numbers are slow on many CPUs.
         const auto flushed = [](T x) { return abs(x) < T(1e-30) ? T(0) : x; };
         const T new_mean = flushed(mean + T(1 - job_.beta1) * (g - mean));
@@ -57,7 +62,8 @@ public:
         mean = new_mean;
         variance = new_variance;
         parameter = parameter * T(state_.decay) -
-                    T(state_.step_size) * new_mean / (sqrt(new_variance) * T(state_.over_root_correction) + T(job_.epsilon));
+                    T(state_.step_size) * new_mean /
+                        (sqrt(new_variance) * T(state_.over_root_correction) + T(job_.epsilon));
     }
 
 private:

@@ -47,11 +47,14 @@ public:
     CpuExecutable(Program program, DType dtype)
         : resident_(std::move(program), dtype, false, [](const void* data, std::size_t bytes) {
               // What a program holds already is in the right memory.
-              return data == nullptr ? allocate_aligned(bytes) : std::shared_ptr<void>(const_cast<void*>(data), [](void*) {});
+              return data == nullptr ? allocate_aligned(bytes)
+                                     : std::shared_ptr<void>(const_cast<void*>(data), [](void*) {});
           }) {}
 
     void pack(const Weights& weights, const Device& device) override {
-        resident_.pack(weights, [&](const Pack& job) { cpu_target().perform(resident_.dtype(), job, thread_count(device)); });
+        resident_.pack(weights, [&](const Pack& job) {
+            cpu_target().perform(resident_.dtype(), job, thread_count(device));
+        });
     }
 
     void run(const Launch& launch, const Device& device) const override {
@@ -60,26 +63,33 @@ public:
         const DType dtype = resident_.dtype();
         const int tile_rows = program.tiling.variant;
         const std::int64_t tiles = ceil_div<std::int64_t>(launch.rows, tile_rows);
-        const int parts = tile_rows == 1 && !program.solver ? 1 : static_cast<int>(std::min<std::int64_t>(thread_count(device), tiles));
+        const int parts =
+            tile_rows == 1 && !program.solver
+                ? 1
+                : static_cast<int>(std::min<std::int64_t>(thread_count(device), tiles));
 
-        // Vectors read past the last slot, by up to one vector's width of slots in a transpose.
-        const std::size_t scratch_bytes =
-            round_up((program.slots * size_of(dtype) + cache_line) * tile_rows, cache_line);
+        const std::size_t scratch_bytes = tile_bytes();
         const std::size_t gradient_bytes = resident_.gradient_bytes();
-        std::byte* const gradients = workspace(parts * (gradient_bytes + scratch_bytes));
+        const std::size_t bytes = parts * (gradient_bytes + scratch_bytes);
+        std::byte* const gradients =
+            launch.workspace != nullptr ? callers_workspace(launch, bytes) : workspace(bytes);
         std::byte* const scratch = gradients + parts * gradient_bytes;
         const auto run_tiles = [&](int part, std::int64_t begin, std::int64_t end) {
             cpu_target().run(dtype, resident_.view(), launch,
                              {begin * tile_rows, std::min(end * tile_rows, launch.rows), tile_rows,
-                              scratch + part * scratch_bytes, gradients + part * gradient_bytes, program.solver ? &*program.solver : nullptr});
+                              scratch + part * scratch_bytes, gradients + part * gradient_bytes,
+                              program.solver ? &*program.solver : nullptr});
         };
 
         if (gradient_bytes == 0) {  // threads take work as they come free
             // A solver idles lanes at the end of each chunk, so its chunks are long.
-            const std::int64_t chunk = program.solver ? ceil_div<std::int64_t>(tiles, parts) : std::clamp<std::int64_t>(tiles / (std::int64_t{8} * parts), 1, 16);
+            const std::int64_t chunk =
+                program.solver ? ceil_div<std::int64_t>(tiles, parts)
+                               : std::clamp<std::int64_t>(tiles / (std::int64_t{8} * parts), 1, 16);
             std::atomic<std::int64_t> next = 0;
             parallel_for(parts, [&](int part) {
-                for (auto begin = next.fetch_add(chunk); begin < tiles; begin = next.fetch_add(chunk)) {
+                for (auto begin = next.fetch_add(chunk); begin < tiles;
+                     begin = next.fetch_add(chunk)) {
                     run_tiles(part, begin, begin + chunk);
                 }
             });
@@ -89,10 +99,23 @@ public:
             std::memset(gradients + part * gradient_bytes, 0, gradient_bytes);
             run_tiles(part, tiles * part / parts, tiles * (part + 1) / parts);
         });
-        resident_.unpack(gradients, parts, launch.gradients, [&](const Unpack& job) { cpu_target().perform(dtype, job, parts); });
+        resident_.unpack(gradients, parts, launch.gradients,
+                         [&](const Unpack& job) { cpu_target().perform(dtype, job, parts); });
+    }
+
+    [[nodiscard]] std::size_t workspace_bytes(const Device& device) const override {
+        return thread_count(device) * tile_bytes() + workspace_alignment;
     }
 
 private:
+    /// Vectors read past the last slot, by up to one vector's width of slots in a transpose.
+    [[nodiscard]] std::size_t tile_bytes() const {
+        const Program& program = resident_.program();
+        return round_up(
+            (program.slots * size_of(resident_.dtype()) + cache_line) * program.tiling.variant,
+            cache_line);
+    }
+
     Resident resident_;
 };
 
@@ -106,14 +129,21 @@ public:
         return message(cpu_target().name, ", ", threads, threads == 1 ? " thread" : " threads");
     }
 
-    [[nodiscard]] std::shared_ptr<CUstream_st> make_stream(const Device& /*device*/) const override { return {}; }
+    [[nodiscard]] std::shared_ptr<CUstream_st> make_stream(
+        const Device& /*device*/) const override {
+        return {};
+    }
     void synchronize(const Device& /*device*/) const override {}
 
-    [[nodiscard]] std::shared_ptr<void> allocate(std::size_t bytes, const Device& /*device*/) const override {
+    [[nodiscard]] std::shared_ptr<void> allocate(std::size_t bytes,
+                                                 const Device& /*device*/) const override {
         return allocate_aligned(bytes);
     }
 
-    void copy(void* to, const void* from, std::size_t bytes, const Device& /*device*/) const override {
+    [[nodiscard]] bool owns(const void* /*pointer*/) const override { return true; }
+
+    void copy(void* to, const void* from, std::size_t bytes,
+              const Device& /*device*/) const override {
         std::memmove(to, from, bytes);
     }
 
@@ -121,9 +151,13 @@ public:
         cpu_target().perform(dtype, job, thread_count(device));
     }
 
-    [[nodiscard]] std::function<void()> record(const std::function<void()>& work, const Device& /*device*/) const override { return work; }
+    [[nodiscard]] std::function<void()> record(const std::function<void()>& work,
+                                               const Device& /*device*/) const override {
+        return work;
+    }
 
-    [[nodiscard]] double time(const std::function<void()>& work, const Device& /*device*/) const override {
+    [[nodiscard]] double time(const std::function<void()>& work,
+                              const Device& /*device*/) const override {
         const auto start = std::chrono::steady_clock::now();
         work();
         return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -132,7 +166,8 @@ public:
     [[nodiscard]] int few_rows() const override { return 3; }
 
     /// `variant` is the number of rows in a tile.
-    [[nodiscard]] std::vector<Tiling> tilings(const Usage& usage, const Device& /*device*/) const override {
+    [[nodiscard]] std::vector<Tiling> tilings(const Usage& usage,
+                                              const Device& /*device*/) const override {
         const CpuTarget& target = cpu_target();
         const int lanes = target.vector_bytes / static_cast<int>(size_of(usage.dtype));
         Tiling tiling{.name = "fused SIMD, rows across lanes",

@@ -25,7 +25,8 @@ std::vector<const CpuTarget*> supported_targets() {
         __builtin_cpu_supports("avx512bw")) {
         targets.push_back(&avx512_target);
     }
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2")) {
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+        __builtin_cpu_supports("bmi2")) {
         targets.push_back(&avx2_target);
     }
 #endif
@@ -37,10 +38,12 @@ const CpuTarget& choose_target() {
     const char* const wanted = std::getenv("FLOWGPU_ISA");
     std::string names;
     for (const CpuTarget* target : supported_targets()) {
-        if (wanted == nullptr || *wanted == '\0' || std::string_view(wanted) == target->name) return *target;
+        if (wanted == nullptr || *wanted == '\0' || std::string_view(wanted) == target->name)
+            return *target;
         names += message(names.empty() ? "" : ", ", target->name);
     }
-    throw DeviceError(message("FLOWGPU_ISA is \"", wanted, "\", but this CPU offers only: ", names));
+    throw DeviceError(
+        message("FLOWGPU_ISA is \"", wanted, "\", but this CPU offers only: ", names));
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ inline constexpr int row_vectors = 8;
 template <int Max, class Function>
 FLOWGPU_INLINE void with_count(int count, Function function) {
     [&]<int... N>(std::integer_sequence<int, N...>) {
-        static_cast<void>(((count == N + 1 && (function.template operator()<N + 1>(), true)) || ...));
+        static_cast<void>(
+            ((count == N + 1 && (function.template operator()<N + 1>(), true)) || ...));
     }(std::make_integer_sequence<int, Max>{});
 }
 
@@ -111,8 +112,9 @@ FLOWGPU_INLINE void multiply_rows(const PanelProduct<T>& p, int rows) {
         Block<T, Outputs, Vectors> block;
         block.each([&](V& sum, int s, int) { sum = V(p.weights[s]); });
         block.accumulate(p.weights + Outputs, 1, Outputs, p.in + row, p.pitch, p.depth);
-        p.finish(block, [&](int s, int at) { return s * p.pitch + row + at; },
-                 [&](V sum, std::ptrdiff_t at) { sum.store(p.out + at); });
+        p.finish(
+            block, [&](int s, int at) { return s * p.pitch + row + at; },
+            [&](V sum, std::ptrdiff_t at) { sum.store(p.out + at); });
     }
 }
 
@@ -135,8 +137,9 @@ FLOWGPU_INLINE void multiply_row(const PanelProduct<T>& p, int outputs) {
         Block<T, 1, Vectors> block;
         block.each([&](V& sum, int, int at) { sum = V::load(p.weights + at); });
         block.accumulate(p.in, 0, 1, p.weights + padded, padded, p.depth);
-        p.finish(block, [](int, int at) { return at; },
-                 [&](V sum, int at) { sum.store_first(p.out + at, outputs - at); });
+        p.finish(
+            block, [](int, int at) { return at; },
+            [&](V sum, int at) { sum.store_first(p.out + at, outputs - at); });
     });
 }
 

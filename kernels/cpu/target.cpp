@@ -13,11 +13,16 @@ template <Real T>
 void run_share(const ProgramView& program, const Launch& launch, const Share& share) {
     const int granule = (share.tile_rows + 1) / 2;
     const auto tile_from = [&](std::int64_t first) {
-        const int valid = share.end - first < share.tile_rows ? static_cast<int>(share.end - first) : share.tile_rows;
+        const int valid = share.end - first < share.tile_rows ? static_cast<int>(share.end - first)
+                                                              : share.tile_rows;
         const int rows = valid <= granule ? granule : share.tile_rows;
-        return CpuTile<T>{{program, &launch, static_cast<T*>(share.scratch), static_cast<T*>(share.partial_gradients), first, valid, rows}, rows};
+        return CpuTile<T>{{program, &launch, static_cast<T*>(share.scratch),
+                           static_cast<T*>(share.partial_gradients), first, valid, rows},
+                          rows};
     };
-    if (share.solver != nullptr) return solve<true>(tile_from(share.begin), *share.solver, static_cast<int>(share.end - share.begin));
+    if (share.solver != nullptr)
+        return solve<true>(tile_from(share.begin), *share.solver,
+                           static_cast<int>(share.end - share.begin));
     for (std::int64_t first = share.begin; first < share.end; first += share.tile_rows) {
         interpret<Repertoire{true, true}>(tile_from(first), {0, program.op_count});
     }

@@ -35,7 +35,9 @@ void parallel_for(int parts, void (*work)(const void* closure, int part), const 
 
 template <class Work>
 void parallel_for(int parts, const Work& work) {
-    parallel_for(parts, [](const void* closure, int part) { (*static_cast<const Work*>(closure))(part); }, &work);
+    parallel_for(
+        parts, [](const void* closure, int part) { (*static_cast<const Work*>(closure))(part); },
+        &work);
 }
 
 }  // namespace flowgpu::kernels

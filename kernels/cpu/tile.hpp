@@ -17,9 +17,15 @@ struct CpuTile : TileState<T> {
         int item;
         int active;  ///< lanes that may be stored
 
-        [[nodiscard]] FLOWGPU_INLINE Value load(int slot) const { return Value::load(rows + slot * pitch); }
-        [[nodiscard]] FLOWGPU_INLINE Value of_row(int slot) const { return pitch == 1 ? Value(rows[slot]) : load(slot); }
-        FLOWGPU_INLINE void store(int slot, Value value) const { value.store_first(rows + slot * pitch, active); }
+        [[nodiscard]] FLOWGPU_INLINE Value load(int slot) const {
+            return Value::load(rows + slot * pitch);
+        }
+        [[nodiscard]] FLOWGPU_INLINE Value of_row(int slot) const {
+            return pitch == 1 ? Value(rows[slot]) : load(slot);
+        }
+        FLOWGPU_INLINE void store(int slot, Value value) const {
+            value.store_first(rows + slot * pitch, active);
+        }
     };
 
     int rows;
@@ -29,7 +35,8 @@ struct CpuTile : TileState<T> {
         const bool one_row = rows == 1;
         for (int item = 0; item < count; item += one_row ? width : 1) {
             for (int row = 0; row < rows; row += width) {
-                function(Cursor{this->scratch + row, this->pitch, item, one_row ? count - item : width});
+                function(
+                    Cursor{this->scratch + row, this->pitch, item, one_row ? count - item : width});
             }
         }
     }
@@ -52,7 +59,8 @@ struct CpuTile : TileState<T> {
     FLOWGPU_INLINE void for_each_transfer(const Transfer& op, Function function) const {
         const std::int32_t* const slots = this->program.tables + op.table;
         for (int row = 0; row < rows; ++row) {
-            function(row, 0, op.count, 1, [&](int column) -> T& { return this->slot(slots[column])[row]; });
+            function(row, 0, op.count, 1,
+                     [&](int column) -> T& { return this->slot(slots[column])[row]; });
         }
     }
 
@@ -76,13 +84,14 @@ struct CpuTile : TileState<T> {
         const CpuTile tile = *this;  // a local copy cannot be changed by the stores
         for (int i = 0; i < op.panels; ++i) {
             const Panel panel = tile.program.panels[op.first_panel + i];
-            const PanelProduct<T> product{static_cast<const T*>(tile.program.weights) + panel.data,
-                                          tile.slot(op.in + panel.in),
-                                          op.addend == none ? nullptr : tile.slot(op.addend + panel.out),
-                                          tile.slot(op.out + panel.out),
-                                          tile.pitch,
-                                          panel.depth,
-                                          op.rectifier};
+            const PanelProduct<T> product{
+                static_cast<const T*>(tile.program.weights) + panel.data,
+                tile.slot(op.in + panel.in),
+                op.addend == none ? nullptr : tile.slot(op.addend + panel.out),
+                tile.slot(op.out + panel.out),
+                tile.pitch,
+                panel.depth,
+                op.rectifier};
             if (tile.rows == 1) {
                 multiply_row(product, panel.count);
             } else {
@@ -101,11 +110,14 @@ struct CpuTile : TileState<T> {
                 Block<T, Outputs, 1> biases;
                 biases.each([](Value& sum, int, int) { sum = Value(0); });
                 for (int row = 0; row < tile.rows; row += width) {
-                    biases.each([&](Value& sum, int s, int) { sum = sum + Value::load(g_out + s * tile.pitch + row); });
+                    biases.each([&](Value& sum, int s, int) {
+                        sum = sum + Value::load(g_out + s * tile.pitch + row);
+                    });
                 }
                 biases.each([&](Value& sum, int s, int) { gradient[s] += sum.sum(); });
-                add_outer_product<Outputs>(gradient + round_up(Outputs, width), round_up(panel.depth, width), g_out,
-                                           tile.pitch, tile.slot(op.in) + panel.in, op.in_pitch, tile.rows);
+                add_outer_product<Outputs>(gradient + round_up(Outputs, width),
+                                           round_up(panel.depth, width), g_out, tile.pitch,
+                                           tile.slot(op.in) + panel.in, op.in_pitch, tile.rows);
             });
         }
     }
@@ -117,7 +129,8 @@ struct CpuTile : TileState<T> {
         const std::ptrdiff_t padded = round_up(op.count, width);
         for (int unit = 0; unit < padded; unit += side) {
             for (int row = 0; row < tile.rows; row += side) {
-                transpose_square(tile.slot(op.in + unit) + row, tile.pitch, tile.slot(op.out) + row * padded + unit, padded);
+                transpose_square(tile.slot(op.in + unit) + row, tile.pitch,
+                                 tile.slot(op.out) + row * padded + unit, padded);
             }
         }
     }

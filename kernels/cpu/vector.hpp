@@ -37,9 +37,7 @@ struct Vector {
 
     FLOWGPU_INLINE static Vector load(const T* from) { return {hn::LoadU(Tag{}, from)}; }
 
-    FLOWGPU_INLINE void store(T* to) const {
-        hn::StoreU(raw, Tag{}, to);
-    }
+    FLOWGPU_INLINE void store(T* to) const { hn::StoreU(raw, Tag{}, to); }
 
     /// Changes only the first `count` numbers, but rewrites a whole vector: masked stores are slow
     /// on AMD cores.
@@ -51,9 +49,7 @@ struct Vector {
         }
     }
 
-    [[nodiscard]] FLOWGPU_INLINE T sum() const {
-        return hn::GetLane(hn::SumOfLanes(Tag{}, raw));
-    }
+    [[nodiscard]] FLOWGPU_INLINE T sum() const { return hn::GetLane(hn::SumOfLanes(Tag{}, raw)); }
 
 #define FLOWGPU_BINARY(Result, name, operation) \
     FLOWGPU_INLINE friend Result name(Vector a, Vector b) { return {hn::operation(a.raw, b.raw)}; }

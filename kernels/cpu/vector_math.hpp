@@ -25,11 +25,17 @@ FLOWGPU_INLINE V exp2_bounded(V x) {
     const V shifted = x + shifter;
     const V f = x - (shifted - shifter);
     const typename V::Tag tag;
-    const V power = hn::BitCast(tag, hn::ShiftLeft<mantissa_bits<V>>(hn::BitCast(hn::RebindToUnsigned<typename V::Tag>{}, shifted.raw)));
+    const V power = hn::BitCast(tag, hn::ShiftLeft<mantissa_bits<V>>(hn::BitCast(
+                                         hn::RebindToUnsigned<typename V::Tag>{}, shifted.raw)));
     if constexpr (is_single<V>) {  // minimax, relative error 9e-8
-        return power * polynomial(f, 1.0, 0.6931469776, 0.2402224209, 0.05550733737, 0.00967151264, 0.00132647291);
+        return power * polynomial(f, 1.0, 0.6931469776, 0.2402224209, 0.05550733737, 0.00967151264,
+                                  0.00132647291);
     } else {  // Chebyshev, relative error 2e-17
-        return power * polynomial(f, 1.0, 0.69314718055994531, 0.24022650695910098, 0.055504108664821594, 0.0096181291076068885, 0.0013333558146416935, 0.0001540353044173605, 1.5252733829836118e-5, 1.321544258792169e-6, 1.0178062445845774e-7, 7.0725859492692237e-9, 4.4549605981865184e-10);
+        return power *
+               polynomial(f, 1.0, 0.69314718055994531, 0.24022650695910098, 0.055504108664821594,
+                          0.0096181291076068885, 0.0013333558146416935, 0.0001540353044173605,
+                          1.5252733829836118e-5, 1.321544258792169e-6, 1.0178062445845774e-7,
+                          7.0725859492692237e-9, 4.4549605981865184e-10);
     }
 }
 
@@ -101,14 +107,16 @@ template <IsVector V>
 FLOWGPU_INLINE V sin(V x) {
     const V near = hn::Sin(typename V::Tag{}, x.raw);
     const auto far = !(abs(x) < V(largest_angle));
-    return any(far) ? select(far, one_by_one(x, x, [](auto a, auto) { return std::sin(a); }), near) : near;
+    return any(far) ? select(far, one_by_one(x, x, [](auto a, auto) { return std::sin(a); }), near)
+                    : near;
 }
 
 template <IsVector V>
 FLOWGPU_INLINE V cos(V x) {
     const V near = hn::Cos(typename V::Tag{}, x.raw);
     const auto far = !(abs(x) < V(largest_angle));
-    return any(far) ? select(far, one_by_one(x, x, [](auto a, auto) { return std::cos(a); }), near) : near;
+    return any(far) ? select(far, one_by_one(x, x, [](auto a, auto) { return std::cos(a); }), near)
+                    : near;
 }
 
 template <IsVector V>

@@ -5,6 +5,8 @@
 
 namespace flowgpu::kernels {
 
-const Backend& cuda_backend() { throw DeviceError("cuda: this build of flowgpu was made without the CUDA toolkit"); }
+const Backend& cuda_backend() {
+    throw DeviceError("cuda: this build of flowgpu was made without the CUDA toolkit");
+}
 
 }  // namespace flowgpu::kernels

@@ -11,12 +11,15 @@ public:
     void require(int index) const override {
         const int count = device_count();
         if (index < 0 || index >= count) {
-            throw DeviceError(message("cuda:", index, " does not exist: this machine has ", count, " CUDA devices"));
+            throw DeviceError(message("cuda:", index, " does not exist: this machine has ", count,
+                                      " CUDA devices"));
         }
         int major = 0;
-        check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index), "query the device");
+        check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index),
+              "query the device");
         if (major < 8) {
-            throw DeviceError(message("cuda:", index, " has compute capability ", major, ".x, and flowgpu needs 8.0 or later"));
+            throw DeviceError(message("cuda:", index, " has compute capability ", major,
+                                      ".x, and flowgpu needs 8.0 or later"));
         }
     }
 
@@ -30,7 +33,8 @@ public:
         cudaDeviceProp properties{};
         check(cudaGetDeviceProperties(&properties, device.index()), "query the device");
         return message(properties.name, ", sm_", properties.major, properties.minor, ", ",
-                       properties.multiProcessorCount, " multiprocessors, ", properties.totalGlobalMem >> 30U, " GiB");
+                       properties.multiProcessorCount, " multiprocessors, ",
+                       properties.totalGlobalMem >> 30U, " GiB");
     }
 
     [[nodiscard]] std::shared_ptr<CUstream_st> make_stream(const Device& device) const override {
@@ -45,8 +49,15 @@ public:
         check(cudaStreamSynchronize(device.stream()), "finish the queued work");
     }
 
-    [[nodiscard]] std::shared_ptr<void> allocate(std::size_t bytes, const Device& device) const override {
+    [[nodiscard]] std::shared_ptr<void> allocate(std::size_t bytes,
+                                                 const Device& device) const override {
         return allocate_on_stream(bytes, device);
+    }
+
+    [[nodiscard]] bool owns(const void* pointer) const override {
+        cudaPointerAttributes attributes{};
+        check(cudaPointerGetAttributes(&attributes, pointer), "tell where a pointer points");
+        return attributes.type == cudaMemoryTypeDevice || attributes.type == cudaMemoryTypeManaged;
     }
 
     void copy(void* to, const void* from, std::size_t bytes, const Device& device) const override {
@@ -59,9 +70,11 @@ public:
         perform_job(job, dtype, device);
     }
 
-    [[nodiscard]] std::function<void()> record(const std::function<void()>& work, const Device& device) const override {
+    [[nodiscard]] std::function<void()> record(const std::function<void()>& work,
+                                               const Device& device) const override {
         const CurrentDevice current(device.index());
-        check(cudaStreamBeginCapture(device.stream(), cudaStreamCaptureModeThreadLocal), "capture a graph");
+        check(cudaStreamBeginCapture(device.stream(), cudaStreamCaptureModeThreadLocal),
+              "capture a graph");
         std::exception_ptr failure;
         try {
             work();
@@ -70,18 +83,21 @@ public:
         }
         cudaGraph_t captured = nullptr;
         const cudaError_t status = cudaStreamEndCapture(device.stream(), &captured);
-        const std::unique_ptr<CUgraph_st, cudaError_t (*)(cudaGraph_t)> graph(captured, cudaGraphDestroy);
+        const std::unique_ptr<CUgraph_st, cudaError_t (*)(cudaGraph_t)> graph(captured,
+                                                                              cudaGraphDestroy);
         if (failure) std::rethrow_exception(failure);
         check(status, "capture a graph");
         cudaGraphExec_t executable = nullptr;
         check(cudaGraphInstantiateWithFlags(&executable, graph.get(), 0), "instantiate a graph");
-        return [device, owned = std::shared_ptr<std::remove_pointer_t<cudaGraphExec_t>>(executable, cudaGraphExecDestroy)] {
+        return [device, owned = std::shared_ptr<std::remove_pointer_t<cudaGraphExec_t>>(
+                            executable, cudaGraphExecDestroy)] {
             const CurrentDevice chosen(device.index());
             check(cudaGraphLaunch(owned.get(), device.stream()), "launch a graph");
         };
     }
 
-    [[nodiscard]] double time(const std::function<void()>& work, const Device& device) const override {
+    [[nodiscard]] double time(const std::function<void()>& work,
+                              const Device& device) const override {
         const CurrentDevice current(device.index());
         const auto make_event = [] {
             cudaEvent_t event = nullptr;
@@ -101,7 +117,8 @@ public:
 
     [[nodiscard]] int few_rows() const override { return 0; }
 
-    [[nodiscard]] std::vector<Tiling> tilings(const Usage& usage, const Device& device) const override {
+    [[nodiscard]] std::vector<Tiling> tilings(const Usage& usage,
+                                              const Device& device) const override {
         std::vector<Tiling> choices = fused_tilings(usage, device);
         if (usage.solves) {
             choices.back().max_slots = wide_tiling().max_slots;
@@ -111,7 +128,8 @@ public:
         return choices;
     }
 
-    [[nodiscard]] std::unique_ptr<Executable> load(Program program, const Usage& usage, const Device& device) const override {
+    [[nodiscard]] std::unique_ptr<Executable> load(Program program, const Usage& usage,
+                                                   const Device& device) const override {
         const CurrentDevice current(device.index());
         if (usage.solves) return load_solver(std::move(program), usage, device);
         const bool fused = program.tiling.layout == Tiling::Layout::fragments;

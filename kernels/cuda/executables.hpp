@@ -7,18 +7,22 @@
 namespace flowgpu::kernels::cuda {
 
 inline Resident make_resident(Program program, DType dtype, bool split, const Device& device) {
-    return {std::move(program), dtype, split, [&](const void* data, std::size_t bytes) { return upload(data, bytes, device); }};
+    return {std::move(program), dtype, split,
+            [&](const void* data, std::size_t bytes) { return upload(data, bytes, device); }};
 }
 
 /// Calls `run(partials)` on `parts` cleared partial gradients, then adds them to `gradients`.
 template <class Run>
-void with_partial_gradients(const Resident& resident, std::int64_t parts, const Weights& gradients, const Device& device, Run run) {
+void with_partial_gradients(const Resident& resident, std::int64_t parts, const Weights& gradients,
+                            const Device& device, Run run) {
     const std::size_t bytes = parts * resident.gradient_bytes();
     if (bytes == 0) return run(nullptr);
     const std::shared_ptr<void> partials = allocate_on_stream(bytes, device);
     check(cudaMemsetAsync(partials.get(), 0, bytes, device.stream()), "clear gradients");
     run(partials.get());
-    resident.unpack(partials.get(), parts, gradients, [&](const Unpack& job) { cuda_backend().perform(job, resident.dtype(), device); });
+    resident.unpack(partials.get(), parts, gradients, [&](const Unpack& job) {
+        cuda_backend().perform(job, resident.dtype(), device);
+    });
 }
 
 /// The whole program in one kernel, with each tile in shared memory.

@@ -13,15 +13,21 @@ constexpr int resident_threads = is_single<T> ? (Gradients ? 384 : 512) : 256;
 
 template <Real T, bool Gradients>
 __global__ void __launch_bounds__(resident_threads<T, Gradients>, 1)
-    fused_kernel(const ProgramView program, const __grid_constant__ Launch launch, T* partial_gradients, bool tf32) {
+    fused_kernel(const ProgramView program, const __grid_constant__ Launch launch,
+                 T* partial_gradients, bool tf32) {
     T* const scratch = static_cast<T*>(ptx::shared_memory());
     if (partial_gradients != nullptr) partial_gradients += blockIdx.x * program.gradient_size;
     const std::int64_t span = std::int64_t{program.fold} * tile_rows;
     for (std::int64_t first = blockIdx.x * span; first < launch.rows; first += gridDim.x * span) {
         const int valid = static_cast<int>(launch.rows - first < span ? launch.rows - first : span);
-        interpret<Repertoire{true, Gradients}>(BlockTile<T>{{{program, &launch, scratch, partial_gradients, first, valid, tile_pitch<T>},
-                                           tile_rows, static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)},
-                                          tf32}, {0, program.op_count});
+        interpret<Repertoire{true, Gradients}>(
+            BlockTile<T>{
+                {{program, &launch, scratch, partial_gradients, first, valid, tile_pitch<T>},
+                 tile_rows,
+                 static_cast<int>(threadIdx.x),
+                 static_cast<int>(blockDim.x)},
+                tf32},
+            {0, program.op_count});
     }
 }
 
@@ -30,7 +36,8 @@ class FusedExecutable final : public BlockExecutable<T> {
 public:
     FusedExecutable(Program program, bool tf32, const Device& device)
         : BlockExecutable<T>(std::move(program), device),
-          kernel_(this->resident().program().has_gradients ? fused_kernel<T, true> : fused_kernel<T, false>),
+          kernel_(this->resident().program().has_gradients ? fused_kernel<T, true>
+                                                           : fused_kernel<T, false>),
           grid_(this->fill_device(kernel_, this->scratch_bytes(), device)),
           tf32_(tf32) {}
 
@@ -49,7 +56,8 @@ private:
 }  // namespace
 
 std::vector<Tiling> fused_tilings(const Usage& usage, const Device& device) {
-    const int slot_bytes = usage.dtype == DType::float32 ? 4 * tile_pitch<float> : 8 * tile_pitch<double>;
+    const int slot_bytes =
+        usage.dtype == DType::float32 ? 4 * tile_pitch<float> : 8 * tile_pitch<double>;
     const int most_slots = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device) / slot_bytes;
     const auto tiling = [&](int warps, int resident_blocks, int group_features) {
         return Tiling{.name = "fused tensor-core kernel",
@@ -67,7 +75,8 @@ std::vector<Tiling> fused_tilings(const Usage& usage, const Device& device) {
                       .features_across_lanes = false,
                       .recompute = true};
     };
-    // Small blocks while three fit on a multiprocessor, then large ones, then one feature at a time.
+    // Small blocks while three fit on a multiprocessor, then large ones, then one feature at a
+    // time.
     return {tiling(4, 3, 4), tiling(max_warps, 1, max_warps), tiling(max_warps, 1, 1)};
 }
 

@@ -19,8 +19,9 @@ using kernels::perform;
 template <Real T>
 FLOWGPU_DEVICE void perform(const Map& job, std::int64_t i) {
     const auto read = [&](const Operand& operand) {
-        return operand.data == nullptr ? static_cast<T>(operand.constant)
-                                       : static_cast<const T*>(operand.data)[offset_of(job, operand, i)];
+        return operand.data == nullptr
+                   ? static_cast<T>(operand.constant)
+                   : static_cast<const T*>(operand.data)[offset_of(job, operand, i)];
     };
     const T a = read(job.a);
     const T b = read(job.b);
@@ -37,7 +38,9 @@ FLOWGPU_DEVICE void perform(const AdamUpdate& job, std::int64_t i) {
 /// A short stretch is one thread's.
 template <Real T>
 FLOWGPU_DEVICE void perform(const Reduce& job, std::int64_t i) {
-    with_reduction(job, [&](auto reduction) { static_cast<T*>(job.out)[i] = static_cast<T>(reduce_part<T>(job, reduction, i, 0, 1)); });
+    with_reduction(job, [&](auto reduction) {
+        static_cast<T*>(job.out)[i] = static_cast<T>(reduce_part<T>(job, reduction, i, 0, 1));
+    });
 }
 
 constexpr int reduce_threads = 128;
@@ -50,7 +53,8 @@ __global__ void reduce_kernel(const __grid_constant__ Reduce job) {
     BlockReduce block(storage);
     with_reduction(job, [&](auto reduction) {
         for (std::int64_t i = blockIdx.x; i < job.size; i += gridDim.x) {
-            const double result = block.Reduce(reduce_part<T>(job, reduction, i, threadIdx.x, reduce_threads), reduction);
+            const double result = block.Reduce(
+                reduce_part<T>(job, reduction, i, threadIdx.x, reduce_threads), reduction);
             if (threadIdx.x == 0) static_cast<T*>(job.out)[i] = static_cast<T>(result);
             __syncthreads();  // before the storage is used again
         }
@@ -68,7 +72,8 @@ __global__ void element_kernel(const __grid_constant__ JobType job) {
 struct WholeBlock {
     template <class Function>
     FLOWGPU_DEVICE void for_each(int count, Function function) const {
-        for (int i = static_cast<int>(threadIdx.x); i < count; i += static_cast<int>(blockDim.x)) function(i);
+        for (int i = static_cast<int>(threadIdx.x); i < count; i += static_cast<int>(blockDim.x))
+            function(i);
         __syncthreads();
     }
 };
@@ -86,7 +91,8 @@ void start(const JobType& job, const Device& device) {
 template <Real T>
 void start(const Reduce& job, const Device& device) {
     if (job.chunk < reduce_threads) return start<T, Reduce>(job, device);
-    launch_kernel(reduce_kernel<T>, {std::min<std::int64_t>(job.size, 1 << 16), reduce_threads}, device, job);
+    launch_kernel(reduce_kernel<T>, {std::min<std::int64_t>(job.size, 1 << 16), reduce_threads},
+                  device, job);
 }
 
 /// A row-major product is the column-major product of the transposes, in the other order.
@@ -94,10 +100,17 @@ template <Real T>
 void start(const Matmul& job, const Device& device) {
     const auto factor = [](const Matmul::Factor& matrix, std::int64_t columns) {
         const bool row_major = matrix.column_stride == 1 && matrix.row_stride >= columns;
-        return Gemm::Factor{matrix.data, row_major ? matrix.row_stride : matrix.column_stride, !row_major, matrix.batch_stride};
+        return Gemm::Factor{matrix.data, row_major ? matrix.row_stride : matrix.column_stride,
+                            !row_major, matrix.batch_stride};
     };
-    gemm({.m = job.columns, .n = job.rows, .k = job.depth, .a = factor(job.b, job.columns), .b = factor(job.a, job.depth),
-          .c = job.out, .c_pitch = job.columns, .batch = job.batch},
+    gemm({.m = job.columns,
+          .n = job.rows,
+          .k = job.depth,
+          .a = factor(job.b, job.columns),
+          .b = factor(job.a, job.depth),
+          .c = job.out,
+          .c_pitch = job.columns,
+          .batch = job.batch},
          dtype_of<T>, device);
 }
 
@@ -108,13 +121,16 @@ void start(const SortOrder& job, const Device& device) {
 
 template <Real T>
 void start(const Rotation& job, const Device& device) {
-    launch_kernel(rotation_kernel<T>, {1, std::min(round_up(job.n * job.n, warp_size), 512)}, device, job);
+    launch_kernel(rotation_kernel<T>, {1, std::min(round_up(job.n * job.n, warp_size), 512)},
+                  device, job);
 }
 
 }  // namespace
 
 void perform_job(const Job& job, DType dtype, const Device& device) {
-    with_type(dtype, [&]<class T>() { std::visit([&](const auto& chosen) { start<T>(chosen, device); }, job); });
+    with_type(dtype, [&]<class T>() {
+        std::visit([&](const auto& chosen) { start<T>(chosen, device); }, job);
+    });
 }
 
 }  // namespace flowgpu::kernels::cuda

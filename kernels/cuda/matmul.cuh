@@ -57,8 +57,10 @@ FLOWGPU_DEVICE void multiply_add(float (&sums)[2][4], const Split<float> (&longe
                                  const Split<float> (&shorter)[2], bool tf32) {
     FLOWGPU_UNROLL
     for (int j = 0; j < 4; j += 2) {
-        const float a_high[4] = {longer[0][j].high, longer[0][j + 1].high, longer[1][j].high, longer[1][j + 1].high};
-        const float a_low[4] = {longer[0][j].low, longer[0][j + 1].low, longer[1][j].low, longer[1][j + 1].low};
+        const float a_high[4] = {longer[0][j].high, longer[0][j + 1].high, longer[1][j].high,
+                                 longer[1][j + 1].high};
+        const float a_low[4] = {longer[0][j].low, longer[0][j + 1].low, longer[1][j].low,
+                                longer[1][j + 1].low};
         const float b_high[2] = {shorter[0].high, shorter[1].high};
         const float b_low[2] = {shorter[0].low, shorter[1].low};
         // Tensor cores truncate as they add, so the running sums are kept outside them.
@@ -89,13 +91,20 @@ template <Real T>
 class WarpProducts {
 public:
     FLOWGPU_DEVICE WarpProducts(const TileState<T>& tile, bool tf32)
-        : tile_(tile), tf32_(tf32), lane_(static_cast<int>(threadIdx.x) % warp_size), g_(lane_ / 4), t_(lane_ % 4) {}
+        : tile_(tile),
+          tf32_(tf32),
+          lane_(static_cast<int>(threadIdx.x) % warp_size),
+          g_(lane_ / 4),
+          t_(lane_ % 4) {}
 
     /// Rows are the long side, and the panel's outputs the short one.
     FLOWGPU_DEVICE void product(const Product& op, const Panel& panel) const {
         const int fragments = ceil_div(panel.count, fragment_side);
-        const Split<T>* const biases = static_cast<const Split<T>*>(tile_.program.weights) + panel.data;
-        const auto* weights = reinterpret_cast<const Bundle<Split<T>, 2>*>(biases + fragments * fragment_side) + lane_;
+        const Split<T>* const biases =
+            static_cast<const Split<T>*>(tile_.program.weights) + panel.data;
+        const auto* weights =
+            reinterpret_cast<const Bundle<Split<T>, 2>*>(biases + fragments * fragment_side) +
+            lane_;
 
         T sums[max_fragments][2][4];
         each_output(fragments, [&](int f, int c) {
@@ -103,7 +112,8 @@ public:
             FLOWGPU_UNROLL
             for (T& sum : sums[f][c]) sum = bias;
         });
-        for (int k = t_; k < panel.depth + t_; k += fragment_side, weights += fragments * warp_size) {
+        for (int k = t_; k < panel.depth + t_;
+             k += fragment_side, weights += fragments * warp_size) {
             Split<T> rows[2][4];
             FLOWGPU_UNROLL
             for (int h = 0; h < 2; ++h) {
@@ -125,7 +135,8 @@ public:
             T values[4] = {};
             if (op.addend != none) load_rows(op.addend + panel.out + output, values);
             FLOWGPU_UNROLL
-            for (int j = 0; j < 4; ++j) values[j] = rectify(op.rectifier, sums[f][c][j] + values[j]);
+            for (int j = 0; j < 4; ++j)
+                values[j] = rectify(op.rectifier, sums[f][c][j] + values[j]);
             store_rows(op.out + panel.out + output, values);
         });
     }
@@ -146,7 +157,8 @@ public:
                 Split<T> inputs[2][4];
                 FLOWGPU_UNROLL
                 for (int j = 0; j < 4; ++j) {
-                    load_pair(op.in + panel.in, first + 8 * j + g_, panel.depth, row, inputs[0][j], inputs[1][j]);
+                    load_pair(op.in + panel.in, first + 8 * j + g_, panel.depth, row, inputs[0][j],
+                              inputs[1][j]);
                 }
                 FLOWGPU_UNROLL
                 for (int f = 0; f < max_fragments; ++f) {
@@ -204,9 +216,11 @@ private:
     }
 
     /// Two neighbouring rows of slot first + unit, or zeros past the run's end.
-    FLOWGPU_DEVICE void load_pair(int first, int unit, int count, int row, Split<T>& even, Split<T>& odd) const {
+    FLOWGPU_DEVICE void load_pair(int first, int unit, int count, int row, Split<T>& even,
+                                  Split<T>& odd) const {
         Bundle<T, 2> pair{};
-        if (unit < count) pair = *reinterpret_cast<const Bundle<T, 2>*>(tile_.slot(first + unit) + row);
+        if (unit < count)
+            pair = *reinterpret_cast<const Bundle<T, 2>*>(tile_.slot(first + unit) + row);
         even = Split<T>::of(pair.at[0]);
         odd = Split<T>::of(pair.at[1]);
     }

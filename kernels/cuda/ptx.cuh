@@ -22,7 +22,8 @@ __device__ __forceinline__ void mma_tf32(float (&c)[4], const float (&a)[4], con
 
 /// c[.][j] += a[h][j] b[h] for each h and j. Each is an 8 x 4 by 4 x 8 product across a warp:
 ///     a = (g, t)      b = (t, g)      c = (g, 2t), (g, 2t + 1)
-__device__ __forceinline__ void mma_f64(double (&c)[2][4], const double (&a)[2][4], const double (&b)[2]) {
+__device__ __forceinline__ void mma_f64(double (&c)[2][4], const double (&a)[2][4],
+                                        const double (&b)[2]) {
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
         asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"

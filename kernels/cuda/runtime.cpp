@@ -56,7 +56,8 @@ int attribute(cudaDeviceAttr name, const Device& device) {
 std::shared_ptr<void> allocate_on_stream(std::size_t bytes, const Device& device) {
     const CurrentDevice current(device.index());
     void* memory = nullptr;
-    check(cudaMallocFromPoolAsync(&memory, std::max<std::size_t>(bytes, 1), pool_of(device.index()), device.stream()),
+    check(cudaMallocFromPoolAsync(&memory, std::max<std::size_t>(bytes, 1), pool_of(device.index()),
+                                  device.stream()),
           "allocate memory");
     return {memory, [device](void* pointer) {
                 // Errors are dropped: at exit the runtime may be gone before the last tensor.
@@ -73,7 +74,9 @@ std::shared_ptr<void> upload(const void* data, std::size_t bytes, const Device& 
     if (bytes == 0) return {};
     check(cudaMalloc(&pointer, bytes), "allocate memory");
     std::shared_ptr<void> memory(pointer, [](void* owned) { static_cast<void>(cudaFree(owned)); });
-    if (data != nullptr) check(cudaMemcpyAsync(pointer, data, bytes, cudaMemcpyDefault, device.stream()), "upload a program");
+    if (data != nullptr)
+        check(cudaMemcpyAsync(pointer, data, bytes, cudaMemcpyDefault, device.stream()),
+              "upload a program");
     return memory;
 }
 

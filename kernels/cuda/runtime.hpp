@@ -35,7 +35,8 @@ int attribute(cudaDeviceAttr name, const Device& device);
 
 /// From the device's pool, in the order of its stream. A graph can capture both ends.
 std::shared_ptr<void> allocate_on_stream(std::size_t bytes, const Device& device);
-/// Memory that any stream may use for as long as it lives, with a copy of `data` unless that is null.
+/// Memory that any stream may use for as long as it lives, with a copy of `data` unless that is
+/// null.
 std::shared_ptr<void> upload(const void* data, std::size_t bytes, const Device& device);
 
 struct Grid {

@@ -21,7 +21,9 @@ struct ThreadTile : TileState<T> {
 
     template <class Function>
     FLOWGPU_DEVICE void for_each(int count, Function function) const {
-        for_each_number(count, [&](int item, int row) { function(ScalarCursor<T>{this->scratch + row, this->pitch, item}); });
+        for_each_number(count, [&](int item, int row) {
+            function(ScalarCursor<T>{this->scratch + row, this->pitch, item});
+        });
     }
 
     /// A warp takes 8 columns of 4 rows: whole sectors of the array, and few banks twice.
@@ -31,7 +33,8 @@ struct ThreadTile : TileState<T> {
         const std::int32_t* const table = this->program.tables + op.table;
         for (int i = thread / 8; i < this->program.fold * rows; i += threads / 8) {
             const std::int32_t* const slots = table + i / rows * count;
-            function(i, thread % 8, count, 8, [&](int column) -> T& { return this->slot(slots[column])[i % rows]; });
+            function(i, thread % 8, count, 8,
+                     [&](int column) -> T& { return this->slot(slots[column])[i % rows]; });
         }
     }
 
@@ -51,7 +54,9 @@ struct BlockTile : ThreadTile<T> {
 
     FLOWGPU_DEVICE void barrier() const { __syncthreads(); }
 
-    [[nodiscard]] FLOWGPU_DEVICE BlockTile<float> narrow() const { return {{this->narrow_state(), this->rows, this->thread, this->threads}, tf32}; }
+    [[nodiscard]] FLOWGPU_DEVICE BlockTile<float> narrow() const {
+        return {{this->narrow_state(), this->rows, this->thread, this->threads}, tf32};
+    }
 
     /// How many rows hold 0 in a slot. It is also a barrier.
     [[nodiscard]] FLOWGPU_DEVICE int count_zeros(int slot) const {
@@ -59,11 +64,13 @@ struct BlockTile : ThreadTile<T> {
     }
 
     FLOWGPU_DEVICE void product(const Product& op) const {
-        for_each_panel(op, [&](const Panel& panel) { WarpProducts<T>(*this, tf32).product(op, panel); });
+        for_each_panel(
+            op, [&](const Panel& panel) { WarpProducts<T>(*this, tf32).product(op, panel); });
     }
 
     FLOWGPU_DEVICE void outer_product(const Product& op) const {
-        for_each_panel(op, [&](const Panel& panel) { WarpProducts<T>(*this, tf32).outer_product(op, panel); });
+        for_each_panel(
+            op, [&](const Panel& panel) { WarpProducts<T>(*this, tf32).outer_product(op, panel); });
     }
 
 private:

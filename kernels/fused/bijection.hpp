@@ -14,11 +14,13 @@ public:
           constants_(constants + op.constants),
           first_(op.parameters + lane.item * op.feature_stride),
           work_(op.work + lane.item * op.feature_stride),
-          stride_(op.parameter_stride) {}
+          stride_(op.parameter_stride),
+          prepared_(op.prepared) {}
 
     FLOWGPU_INLINE auto operator()(int k) const { return lane_.load(first_ + k * stride_); }
     [[nodiscard]] FLOWGPU_INLINE auto work(int k) const { return lane_.load(work_ + k * stride_); }
 
+    [[nodiscard]] FLOWGPU_INLINE bool prepared() const { return prepared_; }
     [[nodiscard]] FLOWGPU_INLINE double constant(int i) const { return constants_[i]; }
 
     template <Lane V>
@@ -30,6 +32,7 @@ private:
     LaneType lane_;
     const double* constants_;
     int first_, work_, stride_;
+    bool prepared_;
 };
 
 template <class Map, bool Inverse, Tile TileType>
@@ -37,10 +40,12 @@ FLOWGPU_STEP void apply(const TileType tile, const Bijection op) {
     tile.for_each(op.count, [&](auto lane) {
         const Parameters p(lane, op, tile.program.constants);
         const auto in = lane.load(op.in + lane.item);
-        const auto out = Inverse ? Map::inverse(op.settings, p, in) : Map::forward(op.settings, p, in);
+        const auto out =
+            Inverse ? Map::inverse(op.settings, p, in) : Map::forward(op.settings, p, in);
         lane.store(op.out + lane.item, out.value);
         if (op.ladj == none) return;
-        lane.store(op.ladj + lane.item, add_log_densities(lane.load(op.ladj + lane.item), out.ladj));
+        lane.store(op.ladj + lane.item,
+                   add_log_densities(lane.load(op.ladj + lane.item), out.ladj));
     });
 }
 
@@ -51,14 +56,15 @@ FLOWGPU_STEP void apply_backward(const TileType tile, const Bijection op) {
     using V = typename TileType::Value;
     tile.for_each(op.count, [&](auto lane) {
         const V x = lane.load((op.inverse ? op.out : op.in) + lane.item);
-        Map::backward(op.settings, Parameters(lane, op, tile.program.constants), x, [&](V slope, V ladj_slope) {
-            const V g_out = lane.load(op.g_out + lane.item);
-            const V g_ladj = op.ladj == none ? V(0) : lane.load(op.ladj + lane.item);
-            const V g_in = op.inverse ? (g_out - g_ladj * ladj_slope) / slope
-                                      : fma(g_out, slope, g_ladj * ladj_slope);
-            lane.store(op.g_in + lane.item, lane.load(op.g_in + lane.item) + g_in);
-            return op.inverse ? Mapped<V>{-g_in, -g_ladj} : Mapped<V>{g_out, g_ladj};
-        });
+        Map::backward(op.settings, Parameters(lane, op, tile.program.constants), x,
+                      [&](V slope, V ladj_slope) {
+                          const V g_out = lane.load(op.g_out + lane.item);
+                          const V g_ladj = op.ladj == none ? V(0) : lane.load(op.ladj + lane.item);
+                          const V g_in = op.inverse ? (g_out - g_ladj * ladj_slope) / slope
+                                                    : fma(g_out, slope, g_ladj * ladj_slope);
+                          lane.store(op.g_in + lane.item, lane.load(op.g_in + lane.item) + g_in);
+                          return op.inverse ? Mapped<V>{-g_in, -g_ladj} : Mapped<V>{g_out, g_ladj};
+                      });
     });
 }
 

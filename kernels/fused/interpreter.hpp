@@ -45,14 +45,17 @@ FLOWGPU_DEVICE void execute(const TileType& tile, const Op& op) {
         if (op.code == Code::total) return total(tile, op.total);
         if (op.code == Code::bijection) {
             return Bijections::visit(op.bijection.settings.kind, [&]<class Map>(Map) {
-                op.bijection.inverse ? apply<Map, true>(tile, op.bijection) : apply<Map, false>(tile, op.bijection);
+                op.bijection.inverse ? apply<Map, true>(tile, op.bijection)
+                                     : apply<Map, false>(tile, op.bijection);
             });
         }
     }
     if constexpr (Can.bijections && Can.gradients) {
         if (op.code == Code::mixture_backward) return mixture_backward(tile, op.mixture);
         if (op.code == Code::bijection_backward) {
-            return Bijections::visit(op.bijection.settings.kind, [&]<class Map>(Map) { apply_backward<Map>(tile, op.bijection); });
+            return Bijections::visit(op.bijection.settings.kind, [&]<class Map>(Map) {
+                apply_backward<Map>(tile, op.bijection);
+            });
         }
     }
 }

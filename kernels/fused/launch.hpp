@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "kernels/fused/program.hpp"
@@ -7,8 +8,8 @@
 
 namespace flowgpu::kernels {
 
-/// Rows in the device's memory. Row r starts at element ((first + r) / repeat % period) * stride of `data`.
-/// Without data, it reads as zeros and ignores writes.
+/// Rows in the device's memory. Row r starts at element ((first + r) / repeat % period) * stride of
+/// `data`. Without data, it reads as zeros and ignores writes.
 struct Array {
     void* data = nullptr;
     std::int64_t stride = 0;
@@ -32,13 +33,26 @@ struct Weights {
 
     template <class T>
     [[nodiscard]] FLOWGPU_INLINE T& at(Source source) const {
-        return source >= 0 ? static_cast<T*>(parameters)[source] : static_cast<T*>(extras)[~source];
+        // Masked weights make the sign unpredictable, so this is written to need no branch.
+        return static_cast<T*>(source >= 0 ? parameters : extras)[source ^ (source >> 31)];
     }
 };
 
-/// The arrays of a flow's launch. `ladj` holds log_prob where there is one. The last two are an ODE solve's.
+/// The arrays of a flow's launch. `ladj` holds log_prob where there is one. The last two are an ODE
+/// solve's.
 namespace port {
-enum Port : std::uint8_t { in, context, out, ladj, g_out, g_ladj, g_in, g_context, report, trajectory };
+enum Port : std::uint8_t {
+    in,
+    context,
+    out,
+    ladj,
+    g_out,
+    g_ladj,
+    g_in,
+    g_context,
+    report,
+    trajectory
+};
 }
 
 /// What changes from one run of a program to the next.
@@ -48,9 +62,11 @@ struct Launch {
     std::int64_t rows = 0;
     Array arrays[max_arrays];  // NOLINT(modernize-avoid-c-arrays): read on the device
     std::uint64_t seed = 0;
-    std::int64_t first_row = 0;  ///< the global index of row 0, for random numbers
+    std::int64_t first_row = 0;         ///< the global index of row 0, for random numbers
     const double* more_rows = nullptr;  ///< on the device, and added to first_row; or null
-    Weights gradients;           ///< added to
+    void* workspace = nullptr;          ///< the caller's, or null
+    std::size_t workspace_bytes = 0;
+    Weights gradients;  ///< added to
 
     [[nodiscard]] FLOWGPU_INLINE std::int64_t global_row(std::int64_t row) const {
         return first_row + row + (more_rows == nullptr ? 0 : static_cast<std::int64_t>(*more_rows));

@@ -11,16 +11,21 @@ namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 template <Lane V, class LaneType>
 class MixtureRow {
 public:
-    FLOWGPU_INLINE MixtureRow(const Mixture& op, const LaneType& lane) : op_(op), lane_(lane), features_(op.features) {}
+    FLOWGPU_INLINE MixtureRow(const Mixture& op, const LaneType& lane)
+        : op_(op), lane_(lane), features_(op.features) {}
 
     // Positions among the parameters.
-    [[nodiscard]] FLOWGPU_INLINE int loc(int k, int i) const { return op_.components + k * features_ + i; }
+    [[nodiscard]] FLOWGPU_INLINE int loc(int k, int i) const {
+        return op_.components + k * features_ + i;
+    }
     [[nodiscard]] FLOWGPU_INLINE int diagonal(int k, int i) const {
-        return loc(op_.components, 0) + (op_.tied ? 0 : k) * op_.diagonals() + (op_.spherical ? 0 : i);
+        return loc(op_.components, 0) + (op_.tied ? 0 : k) * op_.diagonals() +
+               (op_.spherical ? 0 : i);
     }
     /// Row i of the triangle starts here, and has `before(i)` numbers.
     [[nodiscard]] FLOWGPU_INLINE int triangle(int k, int i) const {
-        return loc(op_.components, 0) + op_.covariances() * op_.diagonals() + (op_.tied ? 0 : k) * op_.triangle() + i * (i - 1) / 2;
+        return loc(op_.components, 0) + op_.covariances() * op_.diagonals() +
+               (op_.tied ? 0 : k) * op_.triangle() + i * (i - 1) / 2;
     }
     [[nodiscard]] FLOWGPU_INLINE int before(int i) const { return op_.full ? i : 0; }
 
@@ -29,20 +34,26 @@ public:
     [[nodiscard]] FLOWGPU_INLINE int precision(int i) const { return op_.work + features_ + i; }
     [[nodiscard]] FLOWGPU_INLINE int log_term(int k) const { return op_.work + 2 * features_ + k; }
 
-    [[nodiscard]] FLOWGPU_INLINE V parameter(int position) const { return lane_.load(op_.parameters + position); }
+    [[nodiscard]] FLOWGPU_INLINE V parameter(int position) const {
+        return lane_.load(op_.parameters + position);
+    }
     [[nodiscard]] FLOWGPU_INLINE V scale(int k, int i) const {
-        return exp2_bounded(clamp(parameter(diagonal(k, i)), V(-80), V(80)) * V(1 / ln2)) + V(op_.epsilon);
+        return exp2_bounded(clamp(parameter(diagonal(k, i)), V(-80), V(80)) * V(1 / ln2)) +
+               V(op_.epsilon);
     }
 
     [[nodiscard]] FLOWGPU_INLINE V log_sum_exp(int first) const {
         V largest = lane_.load(first);
         for (int k = 1; k < op_.components; ++k) largest = at_least(lane_.load(first + k), largest);
         V total(0);
-        for (int k = 0; k < op_.components; ++k) total = total + weight(lane_.load(first + k) - largest);
+        for (int k = 0; k < op_.components; ++k)
+            total = total + weight(lane_.load(first + k) - largest);
         return add_log_densities(largest, log_positive(total));
     }
 
-    FLOWGPU_INLINE static V weight(V log_weight) { return exp2_bounded(at_least(log_weight, V(-80)) * V(1 / ln2)); }
+    FLOWGPU_INLINE static V weight(V log_weight) {
+        return exp2_bounded(at_least(log_weight, V(-80)) * V(1 / ln2));
+    }
 
     /// Solves for z, and returns the component's log density up to a constant.
     [[nodiscard]] FLOWGPU_INLINE V whiten(int k) const {
@@ -50,7 +61,8 @@ public:
         V log_scales(0);
         for (int i = 0; i < features_; ++i) {
             V rest = lane_.load(op_.x + i) - parameter(loc(k, i));
-            for (int j = 0; j < before(i); ++j) rest = rest - parameter(triangle(k, i) + j) * lane_.load(z(j));
+            for (int j = 0; j < before(i); ++j)
+                rest = rest - parameter(triangle(k, i) + j) * lane_.load(z(j));
             const V deviation = scale(k, i);
             const V over = V(1) / deviation;
             lane_.store(precision(i), over);
@@ -79,7 +91,8 @@ FLOWGPU_STEP void mixture_density(const TileType tile, const Mixture op) {
     using V = typename TileType::Value;
     tile.for_each(1, [&](auto lane) {
         const MixtureRow<V, decltype(lane)> row(op, lane);
-        const V density = row.log_total() - row.log_sum_exp(op.parameters) - V(op.features * half_log_two_pi);
+        const V density =
+            row.log_total() - row.log_sum_exp(op.parameters) - V(op.features * half_log_two_pi);
         lane.store(op.ladj, add_log_densities(lane.load(op.ladj), op.negate ? -density : density));
     });
 }
@@ -96,7 +109,8 @@ FLOWGPU_STEP void mixture_draw(const TileType tile, const Mixture op) {
         for (int k = 0; k < op.components; ++k) {
             for (int i = 0; i < op.features; ++i) {
                 V x = fma(row.scale(k, i), lane.load(op.noise + i), row.parameter(row.loc(k, i)));
-                for (int j = 0; j < row.before(i); ++j) x = fma(row.parameter(row.triangle(k, i) + j), lane.load(op.noise + j), x);
+                for (int j = 0; j < row.before(i); ++j)
+                    x = fma(row.parameter(row.triangle(k, i) + j), lane.load(op.noise + j), x);
                 lane.store(op.x + i, k == 0 ? x : select(pick <= passed, lane.load(op.x + i), x));
             }
             passed = passed + row.weight(row.parameter(k) - normalizer);
@@ -122,13 +136,16 @@ FLOWGPU_STEP void mixture_backward(const TileType tile, const Mixture op) {
                 const V z = lane.load(row.z(i));
                 const V precision = lane.load(row.precision(i));
                 V v = z;
-                for (int j = i + 1; op.full && j < op.features; ++j) v = v - row.parameter(row.triangle(k, j) + i) * lane.load(row.z(j));
+                for (int j = i + 1; op.full && j < op.features; ++j)
+                    v = v - row.parameter(row.triangle(k, j) + i) * lane.load(row.z(j));
                 v = v * precision;
                 const V pull = share * v;
-                for (int j = 0; j < row.before(i); ++j) add(op.g_parameters + row.triangle(k, i) + j, pull * lane.load(row.z(j)));
+                for (int j = 0; j < row.before(i); ++j)
+                    add(op.g_parameters + row.triangle(k, i) + j, pull * lane.load(row.z(j)));
                 lane.store(row.z(i), v);
                 add(op.g_parameters + row.loc(k, i), pull);
-                add(op.g_parameters + row.diagonal(k, i), (pull * z - share * precision) * (V(1) / precision - V(op.epsilon)));
+                add(op.g_parameters + row.diagonal(k, i),
+                    (pull * z - share * precision) * (V(1) / precision - V(op.epsilon)));
                 add(op.g_x + i, -pull);
             }
         }

@@ -31,7 +31,8 @@ FLOWGPU_STEP void store(const TileType tile, const Transfer op) {
         if (row >= tile.valid) return;
         const bool failed = op.guard != none && is_nan(tile.slot(op.guard)[row]);
         T* const to = array.row<T>(tile.first + row);
-        for (int column = begin; column < end; column += step) to[column] = failed ? T(not_a_number) : cell(column);
+        for (int column = begin; column < end; column += step)
+            to[column] = failed ? T(not_a_number) : cell(column);
     });
 }
 
@@ -56,7 +57,8 @@ FLOWGPU_STEP void convert(const TileType tile, const Conversion op) {
     const auto move = [&]<class From, class To>(From, To) {
         tile.for_each_number(op.count, [&](int item, int row) {
             To& to = reinterpret_cast<To*>(tile.slot(op.out + item))[row];
-            to = static_cast<To>(reinterpret_cast<const From*>(tile.slot(op.in + item))[row]) + (op.accumulate ? to : 0);
+            to = static_cast<To>(reinterpret_cast<const From*>(tile.slot(op.in + item))[row]) +
+                 (op.accumulate ? to : 0);
         });
     };
     op.widen ? move(0.0F, 0.0) : move(0.0, 0.0F);

@@ -23,7 +23,8 @@ FLOWGPU_STEP void multiply(const TileType tile, const Multiply op) {
     using V = typename TileType::Value;
     tile.for_each(op.count, [&](auto lane) {
         const V addend = op.addend == none ? V(0) : lane.load(op.addend + lane.item);
-        lane.store(op.out + lane.item, fma(lane.load(op.a + lane.item), lane.load(op.b + lane.item), addend));
+        lane.store(op.out + lane.item,
+                   fma(lane.load(op.a + lane.item), lane.load(op.b + lane.item), addend));
     });
 }
 

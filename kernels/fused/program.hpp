@@ -81,6 +81,7 @@ struct Bijection {
     std::int32_t g_in, g_out;
     std::int32_t constants;  ///< position in Program::constants
     bool inverse;
+    bool prepared;  ///< backward: `work` still holds what the forward pass left there
 };
 
 /// One round of a RootSearch, whose members are the slots from `state` on. Without `value` it
@@ -113,7 +114,9 @@ struct Mixture {
     [[nodiscard]] FLOWGPU_INLINE int covariances() const { return tied ? 1 : components; }
     /// How many numbers each covariance has on, and below, its diagonal.
     [[nodiscard]] FLOWGPU_INLINE int diagonals() const { return spherical ? 1 : features; }
-    [[nodiscard]] FLOWGPU_INLINE int triangle() const { return full ? features * (features - 1) / 2 : 0; }
+    [[nodiscard]] FLOWGPU_INLINE int triangle() const {
+        return full ? features * (features - 1) / 2 : 0;
+    }
     [[nodiscard]] int work_size() const { return 2 * features + components; }
 };
 

@@ -24,8 +24,13 @@ struct TileState {
     [[nodiscard]] FLOWGPU_INLINE TileState<float> narrow_state() const {
         ProgramView narrow = program;
         narrow.weights = program.narrow_weights;
-        return {narrow, launch, reinterpret_cast<float*>(scratch), reinterpret_cast<float*>(partial_gradients + program.narrow_gradients),
-                first, valid, pitch * static_cast<int>(sizeof(T) / sizeof(float))};
+        return {narrow,
+                launch,
+                reinterpret_cast<float*>(scratch),
+                reinterpret_cast<float*>(partial_gradients + program.narrow_gradients),
+                first,
+                valid,
+                pitch * static_cast<int>(sizeof(T) / sizeof(float))};
     }
 };
 
@@ -47,8 +52,8 @@ struct ScalarCursor {
 /// `load(slot)` and `store(slot, value)`. In a tile of one row, a lane spans consecutive items, so
 /// slots must step by 1 with the item; `of_row(slot)` reads a slot that does not.
 ///
-/// `for_each_number(count, f)` calls `f(item, row)` likewise, one number at a time, and `for_each_row(f)`
-/// calls `f(row)`.
+/// `for_each_number(count, f)` calls `f(item, row)` likewise, one number at a time, and
+/// `for_each_row(f)` calls `f(row)`.
 ///
 /// `for_each_transfer(op, f)` calls `f(row, begin, end, step, cell)` with the columns of a row that
 /// this thread moves. `cell(column)` is a column's place in the tile.

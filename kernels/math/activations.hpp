@@ -48,7 +48,8 @@ FLOWGPU_INLINE Jet<V> activate(V x) {
     } else if constexpr (Kind == Activation::sine || Kind == Activation::cosine) {
         const V sine = sin_pi(x * V(1 / pi));
         const V cosine = cos_pi(x * V(1 / pi));
-        return Kind == Activation::sine ? Jet<V>{sine, cosine, -sine} : Jet<V>{cosine, -sine, -cosine};
+        return Kind == Activation::sine ? Jet<V>{sine, cosine, -sine}
+                                        : Jet<V>{cosine, -sine, -cosine};
     } else if constexpr (Kind == Activation::inverse_root) {
         const V root = V(1) / sqrt(x);
         const V slope = V(-0.5) * root * root * root;
@@ -57,7 +58,8 @@ FLOWGPU_INLINE Jet<V> activate(V x) {
         const V shrink = V(1) / fma(abs(x), V(1.0 / 7), V(1));
         const V value = exp2_bounded(x * shrink * V(1 / ln2));
         const V slope = value * shrink * shrink;
-        return {value, slope, slope * shrink * (shrink - select(x < V(0), V(-2.0 / 7), V(2.0 / 7)))};
+        return {value, slope,
+                slope * shrink * (shrink - select(x < V(0), V(-2.0 / 7), V(2.0 / 7)))};
     } else {
         static_assert(Kind == Activation::tanh);
         const V e = exp2_bounded(clamp(x, V(-20), V(20)) * V(2 / ln2));

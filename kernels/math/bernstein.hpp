@@ -19,7 +19,9 @@ namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 template <bool Bounded>
 struct BernsteinPolynomial {
     static int parameter_count(const Settings& settings) { return settings.size; }
-    FLOWGPU_INLINE static int degree(const Settings& settings) { return settings.size + (Bounded ? 3 : 0); }
+    FLOWGPU_INLINE static int degree(const Settings& settings) {
+        return settings.size + (Bounded ? 3 : 0);
+    }
 
     template <Lane V, class P>
     FLOWGPU_INLINE static Mapped<V> forward(const Settings& settings, P p, V x) {
@@ -45,14 +47,18 @@ struct BernsteinPolynomial {
         for (int j = 0; j <= m; ++j, power = power * t) {
             const V weight = V(p.constant(j)) * power;
             slope = fma(slope, rest, weight * curve.increment(j));
-            if (j < m) bend = fma(bend, rest, weight * V(m - j) * (curve.increment(j + 1) - curve.increment(j)));
+            if (j < m)
+                bend = fma(bend, rest,
+                           weight * V(m - j) * (curve.increment(j + 1) - curve.increment(j)));
         }
         const V over_span(0.5 / settings.bound);
-        const Mapped<V> g = exchange(V(m + 1) * slope * over_span, select(beyond == t, bend / slope * over_span, V(0)));
+        const Mapped<V> g = exchange(V(m + 1) * slope * over_span,
+                                     select(beyond == t, bend / slope * over_span, V(0)));
 
         // b_j is built from both ends: its power of t going up, and that of 1 - t coming down.
         power = Bounded ? t * t : t;
-        for (int j = edge; j <= m - edge; ++j, power = power * t) p.set_work(slot_of(j), V(p.constant(j)) * power);
+        for (int j = edge; j <= m - edge; ++j, power = power * t)
+            p.set_work(slot_of(j), V(p.constant(j)) * power);
         const V g_basis = fma(g.value, fma(V(m + 1), beyond - t, t), g.ladj / slope);
         V above = Bounded ? power * fma(V(m), rest, t) : power;  // the sum of the basis above j
         const V g_top = g_basis * power;
@@ -67,13 +73,15 @@ struct BernsteinPolynomial {
                 mean = mean + g_increment;
             } else {
                 if (j == m - 1) g_increment = g_increment + g_top;
-                if (j == 1) g_increment = g_increment + fma(g.value, above, g_basis * falling * rest);
+                if (j == 1)
+                    g_increment = g_increment + fma(g.value, above, g_basis * falling * rest);
                 g_increment = g_increment * sigmoid(p(j)).value;
             }
             p.set_work(slot_of(j), g_increment);
         }
         if constexpr (Bounded) {
-            for (int k = 0; k < settings.size; ++k) p.set_work(k, curve.inner_span() * (p.work(k) - mean * curve.share(k)));
+            for (int k = 0; k < settings.size; ++k)
+                p.set_work(k, curve.inner_span() * (p.work(k) - mean * curve.share(k)));
         } else {
             p.set_work(0, g.value);
         }
@@ -109,13 +117,17 @@ private:
                     total = total + weight;
                 }
                 over_total = V(1) / total;
-                for (int k = 0; k < settings.size; ++k) p.set_work(k, p.work(k) * (over_total * inner_span()));
+                for (int k = 0; k < settings.size; ++k)
+                    p.set_work(k, p.work(k) * (over_total * inner_span()));
             } else {
-                for (int k = 1; k < settings.size; ++k) p.set_work(k, at_least(activate<Activation::softplus>(p(k)).value, V(1e-35)));
+                for (int k = 1; k < settings.size; ++k)
+                    p.set_work(k, at_least(activate<Activation::softplus>(p(k)).value, V(1e-35)));
             }
         }
 
-        [[nodiscard]] FLOWGPU_INLINE V share(int k) const { return exp2_bounded(at_least(p(k) - largest, V(-70)) * V(1 / ln2)) * over_total; }
+        [[nodiscard]] FLOWGPU_INLINE V share(int k) const {
+            return exp2_bounded(at_least(p(k) - largest, V(-70)) * V(1 / ln2)) * over_total;
+        }
         [[nodiscard]] FLOWGPU_INLINE V inner_span() const { return fixed_increment * V(m - 3); }
         [[nodiscard]] FLOWGPU_INLINE V position(V x) const { return (x + bound) / (bound + bound); }
 
@@ -139,7 +151,8 @@ private:
                 slope = fma(slope, rest, weight * d);
                 theta = theta + d;
             }
-            return {fma(slope, fma(V(m + 1), beyond - t, t), level), log_positive(slope / fixed_increment)};
+            return {fma(slope, fma(V(m + 1), beyond - t, t), level),
+                    log_positive(slope / fixed_increment)};
         }
     };
 };

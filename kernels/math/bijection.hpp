@@ -9,6 +9,7 @@
 //
 // `p(k)` is parameter k. `p.work(k)` and `p.set_work(k, v)` are one temporary for each parameter,
 // which may be the parameter's own memory: after `set_work(k, v)`, only `backward` may read `p(k)`.
+// If `p.prepared()`, `backward` finds in `work` what `forward` or `inverse` left there.
 // `p.constant(i)` is number i of a table that the bijection was registered with.
 //
 // `backward` calls `exchange(f'(x), d ladj / dx)` once, gets the cotangents of y and ladj in

@@ -31,6 +31,9 @@ struct TypeList {
 };
 
 /// Every fused bijection. `Settings::kind` is a position in this list.
-using Bijections = TypeList<Spline, MonotonicAffine, Additive, Affine, NormalBase, UniformBase, SignedPower, SumOfSquares, Bernstein, BoundedBernstein, Gaussianization, Computed, Softclip, CircularShift, Sin, Cos, Tanh, Exp, Sigmoid, Softplus>;
+using Bijections =
+    TypeList<Spline, MonotonicAffine, Additive, Affine, NormalBase, UniformBase, SignedPower,
+             SumOfSquares, Bernstein, BoundedBernstein, Gaussianization, Computed, Softclip,
+             CircularShift, Sin, Cos, Tanh, Exp, Sigmoid, Softplus>;
 
 }  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

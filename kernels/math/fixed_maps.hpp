@@ -28,7 +28,8 @@ struct FixedMap {
     template <Lane V, class P>
     FLOWGPU_INLINE static Mapped<V> inverse(const Settings& settings, P /*p*/, V y) {
         const V x = Curve::solve(V(settings.bound), y);
-        return within(Curve::in_range(V(settings.bound), y), x, -Curve::at(V(settings.bound), x).ladj);
+        return within(Curve::in_range(V(settings.bound), y), x,
+                      -Curve::at(V(settings.bound), x).ladj);
     }
 
     template <Lane V, class P, class Exchange>
@@ -69,7 +70,8 @@ struct SoftclipCurve : OntoInterval {
     FLOWGPU_INLINE static Derivatives<V> at(V bound, V x) {
         const V shrink = bound / (bound + abs(x));
         const V sign = select(x < V(0), V(-1), V(1));
-        const V value = select(abs(x) == V(infinity), sign * bound, clamp(x * shrink, -bound, bound));
+        const V value =
+            select(abs(x) == V(infinity), sign * bound, clamp(x * shrink, -bound, bound));
         return {value, square(shrink), V(2) * log(shrink), V(-2) * sign * shrink / bound};
     }
     template <Lane V>
@@ -121,7 +123,8 @@ struct TanhCurve : OntoInterval {
     FLOWGPU_INLINE static Derivatives<V> at(V /*bound*/, V x) {
         const V value = tanh(x);
         const V small = exp(V(-2) * abs(x));
-        return {value, V(4) * small / square(V(1) + small), V(2) * (V(ln2) - abs(x) - log1p(small)), V(-2) * value};
+        return {value, V(4) * small / square(V(1) + small), V(2) * (V(ln2) - abs(x) - log1p(small)),
+                V(-2) * value};
     }
     template <Lane V>
     FLOWGPU_INLINE static V solve(V /*bound*/, V y) {

@@ -28,7 +28,8 @@ struct Gaussianization {
             scales = scales + p.work(settings.size + k);
             shifts = shifts + p(k);
         }
-        return invert(y, (y * V(settings.size) - shifts) / scales, [&](V x) { return evaluate(settings, p, x).mapped; });
+        return invert(y, (y * V(settings.size) - shifts) / scales,
+                      [&](V x) { return evaluate(settings, p, x).mapped; });
     }
 
     template <Lane V, class P, class Exchange>
@@ -68,7 +69,8 @@ private:
 
     template <Lane V, class P>
     FLOWGPU_INLINE static void prepare(const Settings& settings, P p) {
-        for (int k = settings.size; k < 2 * settings.size; ++k) p.set_work(k, exp2_bounded(clamp(p(k), V(-80), V(80)) * V(1 / ln2)));
+        for (int k = settings.size; k < 2 * settings.size; ++k)
+            p.set_work(k, exp2_bounded(clamp(p(k), V(-80), V(80)) * V(1 / ln2)));
     }
 
     template <Lane V>
@@ -81,7 +83,8 @@ private:
     FLOWGPU_INLINE static Point<V> evaluate(const Settings& settings, P p, V x) {
         const int count = settings.size;
         V nearest(infinity);
-        for (int k = 0; k < count; ++k) nearest = at_most(abs(fma(x, p.work(count + k), p(k))), nearest);
+        for (int k = 0; k < count; ++k)
+            nearest = at_most(abs(fma(x, p.work(count + k), p(k))), nearest);
         V below(0);
         V tails(0);
         V density(0);
@@ -99,9 +102,12 @@ private:
         const V above = V(count) - below;
         const auto one_sided = below == V(0) || above == V(0);
         const auto negative = above == V(0) || above - change < below + change;
-        const V mass = select(one_sided, abs(tails), select(negative, above - change, below + change));
-        const V size = normal_tail_point(log_positive(mass * V(1.0 / count)) + select(one_sided, exponent, V(0)));
-        const V ladj = log_positive(density * scaled_normal_tail(size) / mass) + select(one_sided, V(0), exponent);
+        const V mass =
+            select(one_sided, abs(tails), select(negative, above - change, below + change));
+        const V size = normal_tail_point(log_positive(mass * V(1.0 / count)) +
+                                         select(one_sided, exponent, V(0)));
+        const V ladj = log_positive(density * scaled_normal_tail(size) / mass) +
+                       select(one_sided, V(0), exponent);
         return {{select(negative, -size, size), ladj}, nearest, density};
     }
 };

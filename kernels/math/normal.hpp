@@ -36,11 +36,13 @@ template <Lane V>
 FLOWGPU_INLINE V normal_tail_point(V log_tail) {
     const V t = sqrt(V(-2) * log_tail);
     const V near = at_most(t, V(1e6));
-    V y = t - polynomial(near, 2.515517, 0.802853, 0.010328) / polynomial(near, 1.0, 1.432788, 0.189269, 0.001308);
+    V y = t - polynomial(near, 2.515517, 0.802853, 0.010328) /
+                  polynomial(near, 1.0, 1.432788, 0.189269, 0.001308);
     FLOWGPU_NO_UNROLL
     for (int step = 0; step < (is_single<V> ? 1 : 3); ++step) {
         const V ratio = scaled_normal_tail(y);
-        y = fma((log_positive(ratio) - fma(V(0.5) * y, y, log_tail)) * ratio, V(std::numbers::sqrt2 / std::numbers::inv_sqrtpi), y);
+        y = fma((log_positive(ratio) - fma(V(0.5) * y, y, log_tail)) * ratio,
+                V(std::numbers::sqrt2 / std::numbers::inv_sqrtpi), y);
     }
     return y;
 }

@@ -33,8 +33,8 @@ FLOWGPU_INLINE RandomBits philox(RandomBits counter, std::uint64_t key) {
 FLOWGPU_INLINE RandomBits random_bits(std::uint64_t seed, Purpose purpose, std::int64_t row,
                                       std::uint32_t draw) {
     const auto index = static_cast<std::uint64_t>(row);
-    return philox({static_cast<std::uint32_t>(index), static_cast<std::uint32_t>(index >> 32U), draw,
-                   static_cast<std::uint32_t>(purpose)},
+    return philox({static_cast<std::uint32_t>(index), static_cast<std::uint32_t>(index >> 32U),
+                   draw, static_cast<std::uint32_t>(purpose)},
                   seed);
 }
 

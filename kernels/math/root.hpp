@@ -46,19 +46,25 @@ struct RootSearch {
         const auto inside = newton > low && newton < high;
         const auto slow = !(abs(step) <= V(0.5) * last_step);
         // Toward an open end, steps that do not shrink are stretched until the root is passed.
-        const V stretched = x + select(residual < V(0), V(1), V(-1)) * at_most(select(inside, abs(step) + last_step + last_step, reach), reach);
+        const V stretched =
+            x + select(residual < V(0), V(1), V(-1)) *
+                    at_most(select(inside, abs(step) + last_step + last_step, reach), reach);
         const V next = select(inside && !slow, newton, select(closed, middle, stretched));
 
         // Once rounding in f is all that is left, the steps stop shrinking.
         const V scale = V(1) + abs(y);
-        const auto converged = abs(residual) <= V(2 * rounding) * scale || (slow && abs(residual) <= V(noise) * scale);
-        const auto pinned = abs(step) <= V(2 * rounding) * abs(x) || (closed && !(middle > low && middle < high));
+        const auto converged =
+            abs(residual) <= V(2 * rounding) * scale || (slow && abs(residual) <= V(noise) * scale);
+        const auto pinned =
+            abs(step) <= V(2 * rounding) * abs(x) || (closed && !(middle > low && middle < high));
         rounds = rounds + V(1);
-        const auto failed = is_nan(residual) || !(abs(next) + abs(y) < V(infinity)) || rounds > V(most_rounds);
+        const auto failed =
+            is_nan(residual) || !(abs(next) + abs(y) < V(infinity)) || rounds > V(most_rounds);
         const auto ended = converged || pinned;
         const V result = select(ended, select(inside && !slow, newton, x), next);
         last_step = abs(next - x);
-        x = select(done == V(0), select(failed && !(ended && abs(y) < V(infinity)), V(not_a_number), result), x);
+        x = select(done == V(0),
+                   select(failed && !(ended && abs(y) < V(infinity)), V(not_a_number), result), x);
         done = select(ended || failed, V(1), done);
     }
 };

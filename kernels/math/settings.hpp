@@ -18,12 +18,33 @@ struct Settings {
 };
 
 /// What random numbers are for. Each purpose has its own sequence under one seed.
-enum class Purpose : std::uint8_t { sample, initial_weights, split, shuffle, probe, tensor, path_noise, path_time };
+enum class Purpose : std::uint8_t {
+    sample,
+    initial_weights,
+    split,
+    shuffle,
+    probe,
+    tensor,
+    path_noise,
+    path_time
+};
 
 enum class Noise : std::uint8_t { uniform, normal, sign };
 
-enum class Activation : std::uint8_t { none, relu, leaky_relu, elu, gelu, silu, softplus, tanh,
- // Not for hidden layers:
- sine, cosine, inverse_root, bounded_exp };
+enum class Activation : std::uint8_t {
+    none,
+    relu,
+    leaky_relu,
+    elu,
+    gelu,
+    silu,
+    softplus,
+    tanh,
+    // Not for hidden layers:
+    sine,
+    cosine,
+    inverse_root,
+    bounded_exp
+};
 
 }  // namespace flowgpu::kernels

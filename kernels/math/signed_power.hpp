@@ -24,7 +24,8 @@ struct SignedPower {
         const V safe = select(x == V(0), V(1), x);
         const V exponent = exp(p(0));
         const Mapped<V> y = power(p(0), safe);
-        const Mapped<V> g = exchange(exp(y.ladj), select(x == V(0), V(0), (exponent - V(1)) / safe));
+        const Mapped<V> g =
+            exchange(exp(y.ladj), select(x == V(0), V(0), (exponent - V(1)) / safe));
         p.set_work(0, fma(fma(g.value, y.value, g.ladj), exponent * log(abs(safe)), g.ladj));
     }
 

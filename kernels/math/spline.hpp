@@ -10,10 +10,13 @@ namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 ///
 /// where z is the position in the bin, s its secant slope, and d0, d1 the slopes at its knots.
 /// Outside (-bound, bound) it is the identity.
-/// Parameters: K widths, K heights, and the K - 1 slopes at the inner knots. With `flag`, the slopes
-/// at the two ends are parameters too. With `count` 1 it is circular: x first takes half a turn.
+/// Parameters: K widths, K heights, and the K - 1 slopes at the inner knots. With `flag`, the
+/// slopes at the two ends are parameters too. With `count` 1 it is circular: x first takes half a
+/// turn.
 struct Spline {
-    FLOWGPU_INLINE static int parameter_count(const Settings& settings) { return 3 * settings.size + (settings.flag ? 1 : -1); }
+    FLOWGPU_INLINE static int parameter_count(const Settings& settings) {
+        return 3 * settings.size + (settings.flag ? 1 : -1);
+    }
 
     template <Lane V, class P>
     FLOWGPU_INLINE static Mapped<V> forward(const Settings& settings, P p, V x) {
@@ -36,7 +39,8 @@ struct Spline {
         const V b = select(q < V(0), sv, t);
         const V scale = V(1) / (a + b);
         const Curve<V> curve(bin, a * scale, b * scale);
-        const Mapped<V> x = identity_outside(settings, y, bin.x.point(settings, curve.z), -curve.ladj());
+        const Mapped<V> x =
+            identity_outside(settings, y, bin.x.point(settings, curve.z), -curve.ladj());
         return {turned(settings, x.value), x.ladj};
     }
 
@@ -55,7 +59,8 @@ struct Spline {
         const V ladj_by_x = ladj_by_z * over_width / span;
 
         const auto outside = is_outside(settings, x);
-        const Mapped<V> g = exchange(select(outside, V(1), c.slope()), select(outside, V(0), ladj_by_x));
+        const Mapped<V> g =
+            exchange(select(outside, V(1), c.slope()), select(outside, V(0), ladj_by_x));
         const V g_y = select(outside, V(0), g.value) * span;  // from here on, on the unit square
         const V g_ladj = select(outside, V(0), g.ladj);
         const V g_x = fma(g_y, c.slope(), g_ladj * ladj_by_z * over_width);
@@ -64,8 +69,9 @@ struct Spline {
         const V g_top = g_rise * c.over_denominator;
         const V g_bottom = -fma(g_rise, c.rise(), g_ladj + g_ladj) * c.over_denominator;
         const V g_slope = g_ladj * over_numerator;
-        const V g_log_s = fma(s, g_top * c.z2 + g_bottom * (c.z2 + c.rest2) + V(2) * g_slope * c.both,
-                              g_ladj + g_ladj);
+        const V g_log_s =
+            fma(s, g_top * c.z2 + g_bottom * (c.z2 + c.rest2) + V(2) * g_slope * c.both,
+                g_ladj + g_ladj);
         const V g_log_d0 = bin.d0 * fma(g_top + g_bottom, c.both, g_slope * c.rest2);
         const V g_log_d1 = bin.d1 * fma(g_bottom, c.both, g_slope * c.z2);
 
@@ -96,7 +102,8 @@ private:
 
         [[nodiscard]] FLOWGPU_INLINE V point(const Settings& settings, V position) const {
             const V bound(settings.bound);
-            return at_most(fma(fma(position, size, start) * over_total, bound + bound, -bound), bound);
+            return at_most(fma(fma(position, size, start) * over_total, bound + bound, -bound),
+                           bound);
         }
     };
 
@@ -139,15 +146,17 @@ private:
         const int along = Inverse ? bins : 0;
         const int across = Inverse ? 0 : bins;
         const SoftBound<V> bounded_size(2 * settings.inverse_log_slope);
+        for (int k = 0; k < bins && !p.prepared(); ++k) {
+            const V width = bounded_size.exp(p(k));
+            const V height = bounded_size.exp(p(bins + k));
+            p.set_work(k, width);
+            p.set_work(bins + k, height);
+        }
         V total_along(0);
         V total_across(0);
         for (int k = 0; k < bins; ++k) {
-            const V a = bounded_size.exp(p(along + k));
-            const V b = bounded_size.exp(p(across + k));
-            p.set_work(along + k, a);
-            p.set_work(across + k, b);
-            total_along = total_along + a;
-            total_across = total_across + b;
+            total_along = total_along + p.work(along + k);
+            total_across = total_across + p.work(across + k);
         }
 
         // The running sums below repeat those above, so the last knot is the total to the bit.

@@ -11,8 +11,14 @@ template <Real T>
 class RowController : RowRegisters {
 public:
     /// The row's slots start at `column`, `pitch` apart. Its number is counted from `first_row`.
-    FLOWGPU_INLINE RowController(const Solver& solver, const Launch& launch, T* column, std::int32_t pitch, std::int64_t first_row)
-        : solver_(solver), launch_(launch), column_(column), pitch_(pitch), first_row_(first_row), features_(solver.features) {}
+    FLOWGPU_INLINE RowController(const Solver& solver, const Launch& launch, T* column,
+                                 std::int32_t pitch, std::int64_t first_row)
+        : solver_(solver),
+          launch_(launch),
+          column_(column),
+          pitch_(pitch),
+          first_row_(first_row),
+          features_(solver.features) {}
 
     [[nodiscard]] FLOWGPU_INLINE bool is_active() const { return own(active) != 0; }
 
@@ -22,7 +28,9 @@ public:
         own(active) = own(fresh) = 1;
         read(port::context, solver_.context, solver_.context_size);
         for (int i = 0; i < solver_.probe_size; ++i) {
-            at(solver_.probes + i) = random_number<T>(solver_.noise, random_bits(launch_.seed, Purpose::probe, launch_.global_row(first_row_ + number), i));
+            at(solver_.probes + i) = random_number<T>(
+                solver_.noise, random_bits(launch_.seed, Purpose::probe,
+                                           launch_.global_row(first_row_ + number), i));
         }
         at(solver_.y + features_) = 0;
         if (solver_.backward) {
@@ -31,7 +39,8 @@ public:
             read(port::in, solver_.y, features_);
             save_point();
         }
-        const auto rtol = static_cast<T>(solver_.backward ? solver_.control.cotangent_rtol : solver_.control.rtol);
+        const auto rtol = static_cast<T>(solver_.backward ? solver_.control.cotangent_rtol
+                                                          : solver_.control.rtol);
         own(proposal) = span() * clamp(fifth_root(rtol), T(0.001), T(0.2));
         plan();
     }
@@ -43,7 +52,8 @@ public:
         if (!is_active()) return;
         const T error = error_ratio();
         const bool good = solver_.control.fixed_steps > 0 ? error < T(infinity) : error <= 1;
-        const T factor = clamp(T(0.9) / fifth_root(error), T(0.2), good && own(after_rejection) == 0 ? T(5) : T(1));
+        const T factor = clamp(T(0.9) / fifth_root(error), T(0.2),
+                               good && own(after_rejection) == 0 ? T(5) : T(1));
         // A step that was cut short to land somewhere says nothing against the longer one.
         const T length = abs(own(step)) * factor;
         own(proposal) = good && factor >= 1 ? at_least(length, own(proposal)) : length;
@@ -74,7 +84,9 @@ public:
         } else if (abs(own(step)) <= shortest() * T(1.5)) {
             return finish(RowStatus::step_too_small);
         }
-        if (control.fixed_steps == 0 && own(steps) + own(rejections) >= static_cast<T>(control.max_steps)) return finish(RowStatus::out_of_steps);
+        if (control.fixed_steps == 0 &&
+            own(steps) + own(rejections) >= static_cast<T>(control.max_steps))
+            return finish(RowStatus::out_of_steps);
         plan();
     }
 
@@ -83,8 +95,12 @@ private:
 
     [[nodiscard]] FLOWGPU_INLINE T& at(int slot) const { return column_[slot * pitch_]; }
     [[nodiscard]] FLOWGPU_INLINE T& own(Name name) const { return at(solver_.registers + name); }
-    [[nodiscard]] FLOWGPU_INLINE T& slope(int stage, int i) const { return at(solver_.slopes + stage * solver_.size + i); }
-    [[nodiscard]] FLOWGPU_INLINE T span() const { return abs(at(solver_.times + 1) - at(solver_.times)); }
+    [[nodiscard]] FLOWGPU_INLINE T& slope(int stage, int i) const {
+        return at(solver_.slopes + stage * solver_.size + i);
+    }
+    [[nodiscard]] FLOWGPU_INLINE T span() const {
+        return abs(at(solver_.times + 1) - at(solver_.times));
+    }
     /// Where b, and after it a, lie in y.
     [[nodiscard]] FLOWGPU_INLINE int cotangents() const { return features_ + 1; }
 
@@ -93,7 +109,8 @@ private:
     /// This row of an array, or null.
     [[nodiscard]] FLOWGPU_INLINE T* array(port::Port which) const {
         const Array& rows = launch_.arrays[which];
-        return rows.data == nullptr ? nullptr : rows.row<T>(first_row_ + static_cast<std::int64_t>(own(row)));
+        return rows.data == nullptr ? nullptr
+                                    : rows.row<T>(first_row_ + static_cast<std::int64_t>(own(row)));
     }
 
     FLOWGPU_INLINE void read(port::Port which, int first, int size) const {
@@ -107,13 +124,19 @@ private:
         for (int i = 0; to != nullptr && i < size; ++i) to[i] = good ? at(first + i) : instead;
     }
 
-    [[nodiscard]] FLOWGPU_INLINE T* saved_point(T index) const { return array(port::trajectory) + 1 + static_cast<int>(index) * (features_ + 1); }
+    [[nodiscard]] FLOWGPU_INLINE T* saved_point(T index) const {
+        return array(port::trajectory) + 1 + static_cast<int>(index) * (features_ + 1);
+    }
 
     /// Keeps the first point in each span of time, and the last point.
     FLOWGPU_DEVICE void save_point(bool last = false) const {
         if (array(port::trajectory) == nullptr) return;
-        const auto span_of = [&](T time) { return static_cast<int>(time / span() * Solver::spans); };
-        const bool due = own(saved) == 0 || (own(saved) < Solver::spans && span_of(own(elapsed)) > span_of(*saved_point(own(saved) - 1)));
+        const auto span_of = [&](T time) {
+            return static_cast<int>(time / span() * Solver::spans);
+        };
+        const bool due =
+            own(saved) == 0 || (own(saved) < Solver::spans &&
+                                span_of(own(elapsed)) > span_of(*saved_point(own(saved) - 1)));
         if (!last && !due) return;
         T* const point = saved_point(own(saved));
         point[0] = own(elapsed);
@@ -125,7 +148,8 @@ private:
     FLOWGPU_DEVICE void return_to_trajectory() const {
         for (; own(saved) > 1 && *saved_point(own(saved) - 1) >= own(elapsed); own(saved) -= 1) {
             const T* const point = saved_point(own(saved) - 1);
-            for (int i = 0; point[0] == own(elapsed) && i < features_; ++i) at(solver_.y + i) = point[1 + i];
+            for (int i = 0; point[0] == own(elapsed) && i < features_; ++i)
+                at(solver_.y + i) = point[1 + i];
         }
     }
 
@@ -145,7 +169,8 @@ private:
     }
 
     [[nodiscard]] FLOWGPU_INLINE T shortest() const {
-        return at_least(static_cast<T>(solver_.control.min_step), 4 * rounding * at_least(own(elapsed), rounding * span()));
+        return at_least(static_cast<T>(solver_.control.min_step),
+                        4 * rounding * at_least(own(elapsed), rounding * span()));
     }
 
     FLOWGPU_DEVICE void plan() const {
@@ -162,33 +187,43 @@ private:
             if (reach < own(saved)) own(target) = *saved_point(reach);
         } else {
             const T left = span() - own(elapsed);
-            if (length < left) length = left / std::ceil(left / length);  // even steps, and no stub at the end
+            if (length < left)
+                length = left / std::ceil(left / length);  // even steps, and no stub at the end
             own(target) = length < left ? at_most(own(elapsed) + length, span()) : span();
         }
         const T change = own(target) - own(elapsed);
         own(step) = at(solver_.times + 1) < at(solver_.times) ? -change : change;
     }
 
-    /// The largest ratio of a component's error to its tolerance. Infinite if anything is not finite.
+    /// The largest ratio of a component's error to its tolerance. Infinite if anything is not
+    /// finite.
     [[nodiscard]] FLOWGPU_DEVICE T error_ratio() const {
         const StepControl& control = solver_.control;
-        const auto size_of = [&](int i) { return at_least(abs(at(solver_.point + i)), abs(at(solver_.y + i))); };
+        const auto size_of = [&](int i) {
+            return at_least(abs(at(solver_.point + i)), abs(at(solver_.y + i)));
+        };
         // The cotangent is held to its own length, however small that gets. x is held no tighter on
         // the way back, since it returns to the saved trajectory.
         T cotangent = 0;
-        for (int i = cotangents() + 1; i < solver_.size; ++i) cotangent = at_least(cotangent, size_of(i));
+        for (int i = cotangents() + 1; i < solver_.size; ++i)
+            cotangent = at_least(cotangent, size_of(i));
         const auto rtol = static_cast<T>(solver_.backward ? control.cotangent_rtol : control.rtol);
-        const T atol = solver_.backward ? at_least(static_cast<T>(control.atol), rtol / 10) : static_cast<T>(control.atol);
-        const T floor = solver_.backward ? static_cast<T>(control.atol) * abs(at(solver_.y + cotangents())) : 0;
+        const T atol = solver_.backward ? at_least(static_cast<T>(control.atol), rtol / 10)
+                                        : static_cast<T>(control.atol);
+        const T floor =
+            solver_.backward ? static_cast<T>(control.atol) * abs(at(solver_.y + cotangents())) : 0;
 
         T worst = 0;
         for (int i = 0; i < solver_.size; ++i) {
             T error = 0;
             FLOWGPU_UNROLL
-            for (int j = 0; j < Combination::slopes; ++j) error = fma(static_cast<T>(solver_.tableau.error.weights[j]), slope(j, i), error);
+            for (int j = 0; j < Combination::slopes; ++j)
+                error = fma(static_cast<T>(solver_.tableau.error.weights[j]), slope(j, i), error);
             if (!(abs(error) + size_of(i) < T(infinity))) return T(infinity);
             if (error == 0 || (solver_.backward && i == features_)) continue;
-            worst = at_least(worst, abs(error * own(step)) / (i < cotangents() ? fma(rtol, size_of(i), atol) : fma(rtol, cotangent, floor)));
+            worst = at_least(
+                worst, abs(error * own(step)) / (i < cotangents() ? fma(rtol, size_of(i), atol)
+                                                                  : fma(rtol, cotangent, floor)));
         }
         return at_most(worst, std::numeric_limits<T>::max());
     }
@@ -202,7 +237,8 @@ private:
     /// The rate at which the loss changes along the trajectory: a f + b trace.
     [[nodiscard]] FLOWGPU_INLINE T power(int y, int stage) const {
         T sum = at(y + cotangents()) * slope(stage, features_);
-        for (int i = 0; i < features_; ++i) sum = fma(at(y + cotangents() + 1 + i), slope(stage, i), sum);
+        for (int i = 0; i < features_; ++i)
+            sum = fma(at(y + cotangents() + 1 + i), slope(stage, i), sum);
         return sum;
     }
 
@@ -210,9 +246,12 @@ private:
         const bool good = status == RowStatus::solved;
         if (solver_.backward) {
             bool unused = true;  // a failed row that the loss does not depend on has no gradient
-            for (int i = cotangents(); i < solver_.size; ++i) unused = unused && at(solver_.y + i) == 0;
-            write(port::g_in, solver_.y + cotangents() + 1, features_, good, unused ? 0 : T(not_a_number));
-            write(port::g_context, solver_.context_sums, solver_.context_size, good, unused ? 0 : T(not_a_number));
+            for (int i = cotangents(); i < solver_.size; ++i)
+                unused = unused && at(solver_.y + i) == 0;
+            write(port::g_in, solver_.y + cotangents() + 1, features_, good,
+                  unused ? 0 : T(not_a_number));
+            write(port::g_context, solver_.context_sums, solver_.context_size, good,
+                  unused ? 0 : T(not_a_number));
         } else {
             write(port::out, solver_.y, features_, good, T(not_a_number));
             write(port::ladj, solver_.y + features_, 1, good, T(not_a_number));

@@ -26,10 +26,13 @@ FLOWGPU_DEVICE void perform(const SolverPhase& job, std::int64_t row) {
         case SolverPhase::Kind::node: break;
     }
     const bool node = job.kind == SolverPhase::Kind::node;
-    const Combination& combination = node ? solver.tableau.node_points[job.index] : solver.tableau.stages[job.index];
+    const Combination& combination =
+        node ? solver.tableau.node_points[job.index] : solver.tableau.stages[job.index];
     for_each(solver.size, [&](auto lane) { place_point(solver, combination, node, lane); });
     for_each(1, [&](auto lane) { place_time(solver, combination, lane); });
-    for_each(solver.backward ? solver.features + 1 : 0, [&](auto lane) { place_seed(solver, node ? solver.tableau.node_weights[job.index] : 0, lane); });
+    for_each(solver.backward ? solver.features + 1 : 0, [&](auto lane) {
+        place_seed(solver, node ? solver.tableau.node_weights[job.index] : 0, lane);
+    });
 }
 
 }  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

@@ -8,8 +8,10 @@ namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
 /// Sets what the field reads at a stage, or with a `weight`, at a node of the quadrature.
 template <Tile TileType>
-FLOWGPU_STEP void prepare_field(const TileType tile, const Solver& solver, const Combination& combination, double weight) {
-    tile.for_each(solver.size, [&](auto lane) { place_point(solver, combination, weight != 0, lane); });
+FLOWGPU_STEP void prepare_field(const TileType tile, const Solver& solver,
+                                const Combination& combination, double weight) {
+    tile.for_each(solver.size,
+                  [&](auto lane) { place_point(solver, combination, weight != 0, lane); });
     tile.for_each(1, [&](auto lane) { place_time(solver, combination, lane); });
     tile.barrier();
     if (!solver.backward) return;
@@ -27,7 +29,8 @@ FLOWGPU_STEP void take_slopes(const TileType tile, const Solver& solver, int sta
 template <Tile TileType>
 FLOWGPU_STEP void take_gradients(const TileType tile, const Solver& solver) {
     tile.for_each(solver.context_size, [&](auto lane) {
-        lane.store(solver.context_sums + lane.item, lane.load(solver.context_sums + lane.item) + lane.load(solver.g_context + lane.item));
+        lane.store(solver.context_sums + lane.item, lane.load(solver.context_sums + lane.item) +
+                                                        lane.load(solver.g_context + lane.item));
     });
     clear(tile, {2, solver.g_times});
     tile.barrier();
@@ -40,8 +43,11 @@ FLOWGPU_DEVICE void solve(const TileType& tile, const Solver& solver, int rows) 
     using T = typename TileType::Scalar;
     constexpr int stages = Combination::slopes;
     const int active = solver.registers + RowRegisters::active;
-    const auto controller = [&](int lane) { return RowController<T>(solver, *tile.launch, tile.scratch + lane, tile.pitch, tile.first); };
-    const bool quadrature = solver.backward && (solver.context_size > 0 || tile.program.gradient_size > 0);
+    const auto controller = [&](int lane) {
+        return RowController<T>(solver, *tile.launch, tile.scratch + lane, tile.pitch, tile.first);
+    };
+    const bool quadrature =
+        solver.backward && (solver.context_size > 0 || tile.program.gradient_size > 0);
 
     // Each turn of the loop runs one section, so that the interpreter is inlined once. A step is
     // turns 0 to 6, for the stages, and then one for each node. Turn -1 is the setup.
@@ -50,10 +56,13 @@ FLOWGPU_DEVICE void solve(const TileType& tile, const Solver& solver, int rows) 
     for (int turn = -1, started = 0;;) {
         const int node = turn - stages;
         if (turn >= 0) {
-            prepare_field(tile, solver, node < 0 ? solver.tableau.stages[turn] : solver.tableau.node_points[node],
+            prepare_field(tile, solver,
+                          node < 0 ? solver.tableau.stages[turn] : solver.tableau.node_points[node],
                           node < 0 ? 0 : solver.tableau.node_weights[node]);
         }
-        interpret<Repertoire{false, Gradients}>(tile, turn < 0 ? solver.setup : node < 0 ? solver.field : solver.quadrature);
+        interpret<Repertoire{false, Gradients}>(tile, turn < 0   ? solver.setup
+                                                      : node < 0 ? solver.field
+                                                                 : solver.quadrature);
         if (turn >= 0) node < 0 ? take_slopes(tile, solver, turn) : take_gradients(tile, solver);
         if (turn == stages - 1) {
             tile.for_each_row([&](int lane) { controller(lane).judge(); });
@@ -69,8 +78,10 @@ FLOWGPU_DEVICE void solve(const TileType& tile, const Solver& solver, int rows) 
         if (turn == 1) continue;
         tile.for_each_row([&](int lane) {
             int number = started;
-            for (int other = 0; other < lane; ++other) number += tile.slot(active)[other] == 0 ? 1 : 0;
-            tile.slot(solver.time)[lane] = static_cast<T>(number);  // the slot is free until the next stage
+            for (int other = 0; other < lane; ++other)
+                number += tile.slot(active)[other] == 0 ? 1 : 0;
+            tile.slot(solver.time)[lane] =
+                static_cast<T>(number);  // the slot is free until the next stage
         });
         tile.barrier();
         tile.for_each_row([&](int lane) {

@@ -3,8 +3,8 @@
 // The description of an ODE solve. Integer fields are slots, as in fused/program.hpp.
 //
 // A forward solve integrates y = (x, l), where l is the integral of the trace. A backward solve
-// integrates y = (x, l, b, a) from the end to the start, where b and a are the cotangents of l and x, and adds up the
-// gradients by everything else with a quadrature over each accepted step.
+// integrates y = (x, l, b, a) from the end to the start, where b and a are the cotangents of l and
+// x, and adds up the gradients by everything else with a quadrature over each accepted step.
 
 #include <cstdint>
 
@@ -57,7 +57,7 @@ struct RowRegisters {
         steps,
         rejections,
         after_rejection,
-        saved,   ///< how many points of the trajectory are written, or are still ahead
+        saved,  ///< how many points of the trajectory are written, or are still ahead
         count
     };
 };
@@ -72,7 +72,9 @@ struct Solver {
     /// solve returns to them, so that x cannot drift where the field is unstable in reverse.
     static constexpr int spans = 64;
     /// A trajectory is a count, then that many of (elapsed, x). A failed row has the count 0.
-    static constexpr std::int64_t trajectory_size(int features) { return 1 + (spans + 1) * (std::int64_t{features} + 1); }
+    static constexpr std::int64_t trajectory_size(int features) {
+        return 1 + (spans + 1) * (std::int64_t{features} + 1);
+    }
     /// A row's report: its RowStatus, and its accepted and rejected steps.
     static constexpr int report_size = 3;
 

@@ -8,13 +8,16 @@
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
 template <class LaneType>
-FLOWGPU_INLINE auto weighted_slope(const Solver& solver, const Combination& combination, const LaneType& lane) {
+FLOWGPU_INLINE auto weighted_slope(const Solver& solver, const Combination& combination,
+                                   const LaneType& lane) {
     using V = decltype(lane.load(0));
     V sum(0);
     FLOWGPU_UNROLL
     for (int j = 0; j < Combination::slopes; ++j) {
         // Slopes without a weight may be left over from another step, and be NaN.
-        if (combination.weights[j] != 0) sum = fma(V(combination.weights[j]), lane.load(solver.slopes + j * solver.size + lane.item), sum);
+        if (combination.weights[j] != 0)
+            sum = fma(V(combination.weights[j]),
+                      lane.load(solver.slopes + j * solver.size + lane.item), sum);
     }
     return sum;
 }
@@ -22,21 +25,26 @@ FLOWGPU_INLINE auto weighted_slope(const Solver& solver, const Combination& comb
 /// Sets the field's input for a stage. At a node of the quadrature, rows whose step was not
 /// accepted stay where they are, so that the field sees finite numbers.
 template <class LaneType>
-FLOWGPU_INLINE void place_point(const Solver& solver, const Combination& combination, bool node, const LaneType& lane) {
+FLOWGPU_INLINE void place_point(const Solver& solver, const Combination& combination, bool node,
+                                const LaneType& lane) {
     using V = decltype(lane.load(0));
     const V y = lane.load(solver.y + lane.item);
-    V point = fma(lane.of_row(solver.registers + RowRegisters::step), weighted_slope(solver, combination, lane), y);
-    if (node) point = select(lane.of_row(solver.registers + RowRegisters::accepted) == V(0), y, point);
+    V point = fma(lane.of_row(solver.registers + RowRegisters::step),
+                  weighted_slope(solver, combination, lane), y);
+    if (node)
+        point = select(lane.of_row(solver.registers + RowRegisters::accepted) == V(0), y, point);
     lane.store(solver.point + lane.item, point);
 }
 
 template <class LaneType>
-FLOWGPU_INLINE void place_time(const Solver& solver, const Combination& combination, const LaneType& lane) {
+FLOWGPU_INLINE void place_time(const Solver& solver, const Combination& combination,
+                               const LaneType& lane) {
     using V = decltype(lane.load(0));
     const V start = lane.load(solver.times);
     const V from = lane.load(solver.registers + RowRegisters::elapsed);
     const V to = lane.load(solver.registers + RowRegisters::target);
-    const V elapsed = combination.fraction == 1 ? to : fma(V(combination.fraction), to - from, from);
+    const V elapsed =
+        combination.fraction == 1 ? to : fma(V(combination.fraction), to - from, from);
     lane.store(solver.time, start + select(lane.load(solver.times + 1) < start, -elapsed, elapsed));
 }
 
@@ -48,7 +56,8 @@ FLOWGPU_INLINE void place_seed(const Solver& solver, double weight, const LaneTy
     V seed = lane.load(solver.point + solver.features + 1 + lane.item);
     if (weight != 0) {
         const V share = V(-weight) * lane.of_row(solver.registers + RowRegisters::step);
-        seed = select(lane.of_row(solver.registers + RowRegisters::accepted) == V(0), V(0), seed * share);
+        seed = select(lane.of_row(solver.registers + RowRegisters::accepted) == V(0), V(0),
+                      seed * share);
     }
     lane.store(solver.seed + lane.item, seed);
 }
@@ -62,7 +71,11 @@ FLOWGPU_DEVICE void keep_slopes(const Solver& solver, int stage, ForEach for_eac
             using V = decltype(lane.load(0));
             const int slot = solver.slopes + stage * solver.size + first + lane.item;
             const V slope = V(sign) * lane.load(from + lane.item);
-            lane.store(slot, stage == 0 ? select(lane.of_row(solver.registers + RowRegisters::fresh) == V(0), lane.load(slot), slope) : slope);
+            lane.store(slot,
+                       stage == 0
+                           ? select(lane.of_row(solver.registers + RowRegisters::fresh) == V(0),
+                                    lane.load(slot), slope)
+                           : slope);
         });
     };
     keep(solver.velocity, 0, solver.features, 1);

@@ -9,23 +9,29 @@
 
 namespace flowgpu::detail {
 
-inline bool is_recorded(const Tensor& tensor) { return tensor.requires_grad() && GradMode::enabled(); }
+inline bool is_recorded(const Tensor& tensor) {
+    return tensor.requires_grad() && GradMode::enabled();
+}
 
 /// Records an operation of one input, whose gradient is `rule(cotangent, input)`.
 template <class Rule>
 Tensor record_unary(Tensor out, const Tensor& in, Rule rule) {
     if (!is_recorded(in)) return out;
-    return record({std::move(out)}, {in}, [rule](const Pullback& pull) { return std::vector<Tensor>{rule(pull.cotangents[0], pull.inputs[0])}; })[0];
+    return record({std::move(out)}, {in}, [rule](const Pullback& pull) {
+        return std::vector<Tensor>{rule(pull.cotangents[0], pull.inputs[0])};
+    })[0];
 }
 
 /// An axis from 0, of which there are `rank`.
 inline int checked_axis(int axis, int rank) {
-    if (axis < -rank || axis >= rank) throw ShapeError(message("there is no axis ", axis, " among ", rank));
+    if (axis < -rank || axis >= rank)
+        throw ShapeError(message("there is no axis ", axis, " among ", rank));
     return axis < 0 ? axis + rank : axis;
 }
 
 inline kernels::Axis axis_of(const Shape& shape, int axis) {
-    return {shape.first(axis).size(), shape[axis], Shape(std::span(shape.begin() + axis + 1, shape.end())).size()};
+    return {shape.first(axis).size(), shape[axis],
+            Shape(std::span(shape.begin() + axis + 1, shape.end())).size()};
 }
 
 inline Shape with_extent(Shape shape, int axis, std::int64_t extent) {
@@ -54,14 +60,16 @@ public:
     /// The tensors from before that `outputs` were computed from directly.
     [[nodiscard]] std::vector<Tensor> of(const std::vector<Tensor>& outputs) const;
     /// Like grad, but the tensors from before count as independent of each other.
-    [[nodiscard]] std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs, const GradOptions& options = {}) const;
+    [[nodiscard]] std::vector<Tensor> grad(const std::vector<Tensor>& outputs,
+                                           const std::vector<Tensor>& inputs,
+                                           const GradOptions& options = {}) const;
 
 private:
     std::int64_t since_;
 };
 
 /// Fills a contiguous tensor. Each position along its first axis is a row of the seed's sequence.
-void randomize(const Tensor& out, kernels::Noise noise, kernels::Purpose purpose, std::uint64_t seed, std::int64_t first_row = 0,
-               const Tensor& more_rows = {});
+void randomize(const Tensor& out, kernels::Noise noise, kernels::Purpose purpose,
+               std::uint64_t seed, std::int64_t first_row = 0, const Tensor& more_rows = {});
 
 }  // namespace flowgpu::detail

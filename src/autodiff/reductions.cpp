@@ -36,14 +36,18 @@ Tensor detail::reduce(Kind kind, const Tensor& x, int axis) {
     const std::int64_t chunk = std::clamp<std::int64_t>(along.length, 1, longest_chunk);
     const std::int64_t chunks = std::max<std::int64_t>(1, kernels::ceil_div(along.length, chunk));
     Tensor out = Tensor::empty(with_extent(in.shape(), axis, chunks), in.dtype(), in.device());
-    if (out.size() > 0) perform(kernels::Reduce{kind, out.mutable_bytes(), in.bytes(), along, chunk, chunks, out.size()}, out);
+    if (out.size() > 0)
+        perform(kernels::Reduce{kind, out.mutable_bytes(), in.bytes(), along, chunk, chunks,
+                                out.size()},
+                out);
     return chunks == 1 ? out : reduce(kind == Kind::maximum ? kind : Kind::sum, out, axis);
 }
 
 Tensor sum(const Tensor& x, std::optional<int> axis, bool keep_axis) {
     return over(x, axis, keep_axis, [](const Tensor& whole, int along) {
-        return detail::record_unary(detail::reduce(Kind::sum, whole, along), whole,
-                                    [](const Tensor& g, const Tensor& in) { return broadcast_to(g, in.shape()); });
+        return detail::record_unary(
+            detail::reduce(Kind::sum, whole, along), whole,
+            [](const Tensor& g, const Tensor& in) { return broadcast_to(g, in.shape()); });
     });
 }
 
@@ -54,7 +58,8 @@ Tensor mean(const Tensor& x, std::optional<int> axis, bool keep_axis) {
 
 Tensor max(const Tensor& x, std::optional<int> axis, bool keep_axis) {
     return over(x, axis, keep_axis, [](const Tensor& whole, int along) {
-        if (whole.shape()[along] == 0) throw ShapeError("an empty axis has no largest or smallest number");
+        if (whole.shape()[along] == 0)
+            throw ShapeError("an empty axis has no largest or smallest number");
         const Tensor largest = detail::reduce(Kind::maximum, whole, along);
         return detail::record_unary(largest, whole, [=](const Tensor& g, const Tensor& in) {
             const Tensor ties = equal(in, largest);
@@ -63,7 +68,9 @@ Tensor max(const Tensor& x, std::optional<int> axis, bool keep_axis) {
     });
 }
 
-Tensor min(const Tensor& x, std::optional<int> axis, bool keep_axis) { return -max(-x, axis, keep_axis); }
+Tensor min(const Tensor& x, std::optional<int> axis, bool keep_axis) {
+    return -max(-x, axis, keep_axis);
+}
 
 Tensor logsumexp(const Tensor& x, std::optional<int> axis, bool keep_axis) {
     return over(x, axis, keep_axis, [](const Tensor& whole, int along) {
@@ -84,10 +91,12 @@ Tensor log_softmax(const Tensor& x, int axis) {
 
 Tensor sum_to(const Tensor& x, const Shape& shape) {
     if (x.shape() == shape) return x;
-    if (broadcast_shapes(shape, x.shape()) != x.shape()) throw ShapeError(message("the shape ", x.shape(), " cannot be summed to ", shape));
+    if (broadcast_shapes(shape, x.shape()) != x.shape())
+        throw ShapeError(message("the shape ", x.shape(), " cannot be summed to ", shape));
     Tensor total = x;
     for (int axis = -x.rank(); axis < 0; ++axis) {
-        if (x.shape()[axis] != (-axis > shape.rank() ? 1 : shape[axis])) total = sum(total, axis, true);
+        if (x.shape()[axis] != (-axis > shape.rank() ? 1 : shape[axis]))
+            total = sum(total, axis, true);
     }
     return reshape(total, shape);
 }

@@ -23,7 +23,7 @@ struct Node {
     const char* opaque_name = nullptr;
     std::size_t outputs = 1;
     std::int64_t birth = tick();
-    Tensor gradient;         ///< of a leaf
+    Tensor gradient;  ///< of a leaf
 
     Node() = default;
     Node(const Node&) = delete;
@@ -72,7 +72,8 @@ public:
         };
         std::ranges::for_each(outputs, visit);
         for (std::size_t next = 0; next < order_.size();) {
-            if (const Node* node = order_[next++]; node->birth >= since) std::ranges::for_each(node->inputs, visit);
+            if (const Node* node = order_[next++]; node->birth >= since)
+                std::ranges::for_each(node->inputs, visit);
         }
         std::ranges::sort(order_, {}, &Node::birth);
     }
@@ -85,7 +86,8 @@ public:
         Node* node = node_of(tensor);
         if (node == nullptr || !cotangent.defined()) return;
         if (cotangent.shape() != tensor.shape()) {
-            throw ShapeError(message("a cotangent has the shape ", cotangent.shape(), ", but its tensor has ", tensor.shape()));
+            throw ShapeError(message("a cotangent has the shape ", cotangent.shape(),
+                                     ", but its tensor has ", tensor.shape()));
         }
         std::vector<Tensor>& sums = entries_[node].cotangents;
         sums.resize(node->outputs);
@@ -95,7 +97,8 @@ public:
 
     void run() {
         for (Node* node : order_) {
-            entries_[node].needed |= std::ranges::any_of(node->inputs, [&](const Tensor& input) { return is_needed(input); });
+            entries_[node].needed |= std::ranges::any_of(
+                node->inputs, [&](const Tensor& input) { return is_needed(input); });
         }
         for (auto node = order_.rbegin(); node != order_.rend(); ++node) pull(**node);
     }
@@ -122,14 +125,21 @@ private:
         Entry& entry = entries_[&node];
         std::vector<bool> needed;
         for (const Tensor& input : node.inputs) needed.push_back(is_needed(input));
-        if (node.birth < since_ || entry.cotangents.empty() || std::ranges::count(needed, true) == 0) return;
-        if (node.opaque_name != nullptr && grad_enabled) throw ArgumentError(message(node.opaque_name, " cannot be differentiated twice"));
+        if (node.birth < since_ || entry.cotangents.empty() ||
+            std::ranges::count(needed, true) == 0)
+            return;
+        if (node.opaque_name != nullptr && grad_enabled)
+            throw ArgumentError(message(node.opaque_name, " cannot be differentiated twice"));
         for (std::size_t i = 0; i < node.inputs.size(); ++i) {
             if (TensorAccess::version(node.inputs[i]) == node.versions[i]) continue;
-            throw ArgumentError("a tensor was written to after an operation read it, so that operation's gradient is lost");
+            throw ArgumentError(
+                "a tensor was written to after an operation read it, so that operation's gradient "
+                "is lost");
         }
-        const std::vector<Tensor> gradients = node.function({node.inputs, entry.cotangents, needed});
-        if (gradients.size() != node.inputs.size()) throw ArgumentError("a backward function must return one tensor for each input");
+        const std::vector<Tensor> gradients =
+            node.function({node.inputs, entry.cotangents, needed});
+        if (gradients.size() != node.inputs.size())
+            throw ArgumentError("a backward function must return one tensor for each input");
         for (std::size_t i = 0; i < gradients.size(); ++i) {
             if (needed[i]) add(node.inputs[i], gradients[i]);
         }
@@ -155,7 +165,8 @@ Tensor Tensor::with_grad() const {
 
 Tensor Tensor::grad() const { return node_ == nullptr ? Tensor() : node_->gradient; }
 
-std::vector<Tensor> record(std::vector<Tensor> outputs, std::vector<Tensor> inputs, BackwardFunction function, const char* opaque_name) {
+std::vector<Tensor> record(std::vector<Tensor> outputs, std::vector<Tensor> inputs,
+                           BackwardFunction function, const char* opaque_name) {
     std::shared_ptr<Node> node;
     if (grad_enabled && std::ranges::any_of(inputs, &Tensor::requires_grad)) {
         node = std::make_shared<Node>();
@@ -165,25 +176,33 @@ std::vector<Tensor> record(std::vector<Tensor> outputs, std::vector<Tensor> inpu
         node->opaque_name = opaque_name;
         node->outputs = outputs.size();
     }
-    for (int i = 0; i < std::ssize(outputs); ++i) TensorAccess::set_node(outputs[i], outputs[i].defined() ? node : nullptr, i);
+    for (int i = 0; i < std::ssize(outputs); ++i)
+        TensorAccess::set_node(outputs[i], outputs[i].defined() ? node : nullptr, i);
     return outputs;
 }
 
 namespace {
 
-std::vector<Tensor> differentiate(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs, const GradOptions& options, std::int64_t since) {
+std::vector<Tensor> differentiate(const std::vector<Tensor>& outputs,
+                                  const std::vector<Tensor>& inputs, const GradOptions& options,
+                                  std::int64_t since) {
     if (!options.cotangents.empty() && options.cotangents.size() != outputs.size()) {
-        throw ArgumentError(message(outputs.size(), " outputs need as many cotangents, not ", options.cotangents.size()));
+        throw ArgumentError(message(outputs.size(), " outputs need as many cotangents, not ",
+                                    options.cotangents.size()));
     }
     std::int64_t oldest = std::numeric_limits<std::int64_t>::max();
     for (const Tensor& input : inputs) {
-        if (!input.requires_grad()) throw ArgumentError("an input is not on the tape; call with_grad() on it before computing with it");
+        if (!input.requires_grad())
+            throw ArgumentError(
+                "an input is not on the tape; call with_grad() on it before computing with it");
         oldest = std::min(oldest, node_of(input)->birth);
     }
     const GradMode mode(options.create_graph);
     Pass pass(outputs, std::max(oldest, since));
     for (const Tensor& input : inputs) pass.want(node_of(input));
-    for (std::size_t i = 0; i < outputs.size(); ++i) pass.add(outputs[i], options.cotangents.empty() ? ones_like(outputs[i]) : options.cotangents[i]);
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+        pass.add(outputs[i],
+                 options.cotangents.empty() ? ones_like(outputs[i]) : options.cotangents[i]);
     pass.run();
 
     std::vector<Tensor> gradients;
@@ -196,7 +215,8 @@ std::vector<Tensor> differentiate(const std::vector<Tensor>& outputs, const std:
 
 }  // namespace
 
-std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs, const GradOptions& options) {
+std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+                         const GradOptions& options) {
     return differentiate(outputs, inputs, options, 0);
 }
 
@@ -205,8 +225,13 @@ detail::Captures::Captures() : since_(tick()) {}
 std::vector<Tensor> detail::Captures::of(const std::vector<Tensor>& outputs) const {
     std::vector<Tensor> found;
     const auto consider = [&](const Tensor& tensor) {
-        const auto same = [&](const Tensor& other) { return node_of(other) == node_of(tensor) && TensorAccess::output(other) == TensorAccess::output(tensor); };
-        if (tensor.requires_grad() && node_of(tensor)->birth < since_ && std::ranges::none_of(found, same)) found.push_back(tensor);
+        const auto same = [&](const Tensor& other) {
+            return node_of(other) == node_of(tensor) &&
+                   TensorAccess::output(other) == TensorAccess::output(tensor);
+        };
+        if (tensor.requires_grad() && node_of(tensor)->birth < since_ &&
+            std::ranges::none_of(found, same))
+            found.push_back(tensor);
     };
     std::ranges::for_each(outputs, consider);
     const Pass pass(outputs, since_);
@@ -216,13 +241,19 @@ std::vector<Tensor> detail::Captures::of(const std::vector<Tensor>& outputs) con
     return found;
 }
 
-std::vector<Tensor> detail::Captures::grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs, const GradOptions& options) const {
+std::vector<Tensor> detail::Captures::grad(const std::vector<Tensor>& outputs,
+                                           const std::vector<Tensor>& inputs,
+                                           const GradOptions& options) const {
     return differentiate(outputs, inputs, options, since_);
 }
 
 void backward(const Tensor& loss) {
-    if (loss.size() != 1) throw ShapeError(message("backward needs a single number, but the shape is ", loss.shape()));
-    if (!loss.requires_grad()) throw ArgumentError("the loss is not on the tape: nothing that it depends on requires a gradient");
+    if (loss.size() != 1)
+        throw ShapeError(
+            message("backward needs a single number, but the shape is ", loss.shape()));
+    if (!loss.requires_grad())
+        throw ArgumentError(
+            "the loss is not on the tape: nothing that it depends on requires a gradient");
     const NoGrad no_grad;
     Pass pass({loss}, 0);
     for (Node* node : pass.nodes()) {

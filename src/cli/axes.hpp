@@ -16,7 +16,8 @@ struct Interval {
 /// A framed part of a canvas, with coordinates of its own.
 class Axes {
 public:
-    Axes(Canvas& canvas, Point corner, Point size, Interval x, Interval y) : canvas_(&canvas), corner_(corner), size_(size), x_(x), y_(y) {}
+    Axes(Canvas& canvas, Point corner, Point size, Interval x, Interval y)
+        : canvas_(&canvas), corner_(corner), size_(size), x_(x), y_(y) {}
 
     /// An axis with an empty label gets no ticks.
     void frame(const std::string& x_label, const std::string& y_label) const;

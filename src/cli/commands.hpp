@@ -23,6 +23,9 @@ struct Arguments {
     int threads = 0;
     bool tf32 = false;
     std::uint64_t seed = 0;
+    /// Set when an MPI launcher has started several ranks, with this one's own device.
+    const Communicator* ranks = nullptr;
+    Device local_device;
 
     std::string input, context, output, second_output;
     std::vector<std::string> columns, context_columns;
@@ -50,7 +53,15 @@ int devices(const Arguments& arguments);
 int check(const Arguments& arguments);
 int bench(const Arguments& arguments);
 
+using Command = int (*)(const Arguments&);
+/// Runs a command, on all ranks together if an MPI launcher started the program.
+int run_on_ranks(Command command, const Arguments& arguments);
+
 // What the commands share.
+
+inline bool is_first_rank(const Arguments& arguments) {
+    return arguments.ranks == nullptr || arguments.ranks->rank() == 0;
+}
 
 Device device_of(const Arguments& arguments);
 /// A bare definition gives a fresh flow.

@@ -19,7 +19,8 @@ int devices(const Arguments& arguments) {
     const Device chosen = device_of(arguments);
     for (const Device& device : all) {
         const bool used = device.shares_memory_with(chosen);
-        std::cout << std::left << std::setw(8) << device.name() << (used ? chosen : device).description() << (used ? "  (selected)\n" : "\n");
+        std::cout << std::left << std::setw(8) << device.name()
+                  << (used ? chosen : device).description() << (used ? "  (selected)\n" : "\n");
     }
     try {
         Device::cuda();
@@ -32,11 +33,13 @@ int devices(const Arguments& arguments) {
 int check(const Arguments& arguments) {
     constexpr int rows = 257;
     const Flow flow = load_flow(arguments, arguments.models.front());
-    std::cout << flow.device().name() << ' ' << name_of(flow.dtype()) << " against cpu float64, on " << rows << " of the flow's own draws\n";
+    std::cout << flow.device().name() << ' ' << name_of(flow.dtype()) << " against cpu float64, on "
+              << rows << " of the flow's own draws\n";
     bool passed = true;
     for (const Agreement& agreement : compare_with_float64(flow, rows, arguments.tf32)) {
-        std::cout << "  " << std::left << std::setw(14) << agreement.quantity << std::scientific << std::setprecision(1) << "error "
-                  << agreement.error << "  limit " << agreement.tolerance << (agreement.holds() ? "  ok\n" : "  FAILED\n");
+        std::cout << "  " << std::left << std::setw(14) << agreement.quantity << std::scientific
+                  << std::setprecision(1) << "error " << agreement.error << "  limit "
+                  << agreement.tolerance << (agreement.holds() ? "  ok\n" : "  FAILED\n");
         passed = passed && agreement.holds();
     }
     return passed ? success : check_failed;

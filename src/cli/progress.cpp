@@ -16,7 +16,8 @@ constexpr const char* clear_line = "\r\x1b[K";
 
 std::string as_clock(double seconds) {
     const auto whole = static_cast<long>(std::min(seconds, 1e8));
-    return message(std::setfill('0'), whole / 3600, ':', std::setw(2), whole / 60 % 60, ':', std::setw(2), whole % 60);
+    return message(std::setfill('0'), whole / 3600, ':', std::setw(2), whole / 60 % 60, ':',
+                   std::setw(2), whole % 60);
 }
 
 }  // namespace
@@ -35,10 +36,12 @@ void ProgressBar::update(double fraction, const std::string& note) {
     last_ = now;
     shown_ = true;
     const int filled = std::clamp(static_cast<int>(fraction * width), 0, width);
-    std::string line = message(clear_line, '[', std::string(filled, '#'), std::string(width - filled, '.'), "] ", note);
+    std::string line = message(clear_line, '[', std::string(filled, '#'),
+                               std::string(width - filled, '.'), "] ", note);
     if (fraction > first_fraction_) {
         const double elapsed = std::chrono::duration<double>(now - start_).count();
-        line += message("  ", as_clock(elapsed * (1 - fraction) / (fraction - first_fraction_)), " left");
+        line += message("  ", as_clock(elapsed * (1 - fraction) / (fraction - first_fraction_)),
+                        " left");
     }
     std::cerr << line << std::flush;
 }

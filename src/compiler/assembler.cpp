@@ -31,7 +31,8 @@ std::int32_t Linker::table(const Slots& slots) {
 
 std::int32_t Linker::constants(const std::vector<double>& values) {
     std::vector<double>& all = program().constants;
-    const auto position = static_cast<std::int32_t>(std::ranges::search(all, values).begin() - all.begin());
+    const auto position =
+        static_cast<std::int32_t>(std::ranges::search(all, values).begin() - all.begin());
     if (position == std::ssize(all)) all.insert(all.end(), values.begin(), values.end());
     return position;
 }
@@ -44,9 +45,12 @@ Slot Assembler::allocate(int count) {
 std::vector<const Instruction*> Assembler::live_instructions() const {
     std::vector<bool> needed(sizes_.size());
     std::vector<const Instruction*> live;
-    for (auto instruction = instructions_.rbegin(); instruction != instructions_.rend(); ++instruction) {
-        const bool useful = instruction->writes.empty() ||
-                            std::ranges::any_of(instruction->writes, [&](Slot slot) { return slot && needed[slot.buffer]; });
+    for (auto instruction = instructions_.rbegin(); instruction != instructions_.rend();
+         ++instruction) {
+        const bool useful =
+            instruction->writes.empty() || std::ranges::any_of(instruction->writes, [&](Slot slot) {
+                return slot && needed[slot.buffer];
+            });
         if (!useful) continue;
         for (const Slot slot : instruction->reads) {
             if (slot) needed[slot.buffer] = true;
@@ -57,7 +61,8 @@ std::vector<const Instruction*> Assembler::live_instructions() const {
     return live;
 }
 
-std::vector<int> Assembler::place_buffers(const std::vector<const Instruction*>& live, int& slots) const {
+std::vector<int> Assembler::place_buffers(const std::vector<const Instruction*>& live,
+                                          int& slots) const {
     std::vector<const Instruction*> last_use(sizes_.size());
     for (const Instruction* instruction : live) {
         for_each_buffer(*instruction, [&](int buffer) { last_use[buffer] = instruction; });

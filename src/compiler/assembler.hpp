@@ -34,7 +34,9 @@ public:
     Linker(kernels::Program& program, std::vector<int> starts)
         : PanelPacker(program), starts_(std::move(starts)) {}
 
-    std::int32_t operator()(Slot slot) const { return slot ? starts_[slot.buffer] + slot.offset : kernels::none; }
+    std::int32_t operator()(Slot slot) const {
+        return slot ? starts_[slot.buffer] + slot.offset : kernels::none;
+    }
     std::int32_t table(const Slots& slots);
     std::int32_t constants(const std::vector<double>& values);
 

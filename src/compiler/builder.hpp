@@ -29,7 +29,10 @@ struct Application {
 class Builder {
 public:
     Builder(const kernels::Tiling& tiling, Gradients gradients, bool mixed)
-        : tiling_(tiling), mixed_(mixed), gradients_(gradients), recording_(gradients != Gradients::none) {}
+        : tiling_(tiling),
+          mixed_(mixed),
+          gradients_(gradients),
+          recording_(gradients != Gradients::none) {}
 
     [[nodiscard]] const kernels::Tiling& tiling() const { return tiling_; }
     /// Whether a backward pass will read the values that are being emitted.
@@ -73,39 +76,49 @@ public:
 
     /// The x with f(x) = y, without a gradient. `evaluate(x)` emits f and f', and reads only x and
     /// the buffers of `uses`.
-    Slot find_root(Slot y, const Slots& uses, const std::function<std::pair<Slot, Slot>(Slot x)>& evaluate);
+    Slot find_root(Slot y, const Slots& uses,
+                   const std::function<std::pair<Slot, Slot>(Slot x)>& evaluate);
 
-    /// `shape` has all but the slots. Adds the log density at x to `ladj`; with `noise`, first draws
-    /// x from it, and subtracts.
-    void mixture(const kernels::Mixture& shape, Slot parameters, Slot x, Slot ladj, Slot noise = {});
+    /// `shape` has all but the slots. Adds the log density at x to `ladj`; with `noise`, first
+    /// draws x from it, and subtracts.
+    void mixture(const kernels::Mixture& shape, Slot parameters, Slot x, Slot ladj,
+                 Slot noise = {});
 
     /// Where, in a run of `count` features with `parameter_count` each, a parameter lies.
-    [[nodiscard]] int parameter_position(int count, int parameter_count, int feature, int parameter) const {
-        return tiling_.features_across_lanes ? parameter * count + feature : feature * parameter_count + parameter;
+    [[nodiscard]] int parameter_position(int count, int parameter_count, int feature,
+                                         int parameter) const {
+        return tiling_.features_across_lanes ? parameter * count + feature
+                                             : feature * parameter_count + parameter;
     }
 
-    /// Emits `body`. Where the tiling asks for it, or `always`, the backward pass emits it again, so that its
-    /// inner values need not stay alive in between.
+    /// Emits `body`. Where the tiling asks for it, or `always`, the backward pass emits it again,
+    /// so that its inner values need not stay alive in between.
     Slots checkpoint(const std::function<Slots()>& body, bool always = false);
 
     Slot adjoint(Slot slot);
     Slots adjoints(const Slots& slots);
     /// Makes the run at `cotangent` the adjoint of the run at `value`.
-    void seed(Slot cotangent, Slot value, int count) { emit_gather(run_of(cotangent, count), adjoint(value)); }
+    void seed(Slot cotangent, Slot value, int count) {
+        emit_gather(run_of(cotangent, count), adjoint(value));
+    }
     /// Emits the backward pass. The adjoints of the outputs must have been filled.
     void differentiate() { unwind(0); }
 
-    /// Ends a Section. The buffers of `alive` keep their slots until here, and whatever fills them is
-    /// kept. `on_link` is told the mark's position.
+    /// Ends a Section. The buffers of `alive` keep their slots until here, and whatever fills them
+    /// is kept. `on_link` is told the mark's position.
     void mark(const Slots& alive, const std::function<void(Linker&, int position)>& on_link);
     /// Starts anew, with no notes and no adjoints, as a section that is run by itself must.
     void restart(Gradients gradients);
     [[nodiscard]] Gradients gradients() const { return gradients_; }
 
-    [[nodiscard]] std::optional<kernels::Program> finish() const { return assembler_.assemble(tiling_); }
+    [[nodiscard]] std::optional<kernels::Program> finish() const {
+        return assembler_.assemble(tiling_);
+    }
 
 private:
-    void emit(Slots reads, Slots writes, std::function<kernels::Op(Linker&)> link) { assembler_.emit({std::move(reads), std::move(writes), std::move(link), narrow_}); }
+    void emit(Slots reads, Slots writes, std::function<kernels::Op(Linker&)> link) {
+        assembler_.emit({std::move(reads), std::move(writes), std::move(link), narrow_});
+    }
     void record(std::function<void()> emit_adjoint);
     void unwind(std::size_t mark);
     /// Runs `body` without leaving notes.
@@ -117,16 +130,18 @@ private:
         return result;
     }
 
-    void emit_product(const Matrix& matrix, Slot in, Slot out, Slot addend, kernels::Activation rectifier);
+    void emit_product(const Matrix& matrix, Slot in, Slot out, Slot addend,
+                      kernels::Activation rectifier);
     void emit_outer_product(const Matrix& matrix, Slot in, Slot g_out);
     void emit_conversion(int count, Slot in, Slot out, bool widen, bool accumulate);
     void emit_gather(const Slots& slots, Slot run);
     void emit_scatter(const Slots& slots, Slot run);
-    void emit_pointwise(kernels::Code code, kernels::Activation activation, int count, Slot in, Slot out,
-                        Slot g_in = {}, Slot g_out = {}, Slot slope = {}, Slot g_slope = {});
+    void emit_pointwise(kernels::Code code, kernels::Activation activation, int count, Slot in,
+                        Slot out, Slot g_in = {}, Slot g_out = {}, Slot slope = {},
+                        Slot g_slope = {});
     void emit_multiply(int count, Slot a, Slot b, Slot addend, Slot out);
-    void emit_bijection(const Application& application, Slot parameters, Slot work, Slot ladj, Slot g_in = {},
-                        Slot g_out = {});
+    void emit_bijection(const Application& application, Slot parameters, Slot work, Slot ladj,
+                        Slot g_in = {}, Slot g_out = {});
 
     kernels::Tiling tiling_;
     bool mixed_;
@@ -136,7 +151,7 @@ private:
     bool replaying_ = false;  ///< inside the second emission of a checkpoint
     Assembler assembler_;
     std::vector<std::function<void()>> notes_;
-    std::map<int, int> adjoints_;    ///< by buffer
+    std::map<int, int> adjoints_;     ///< by buffer
     std::map<int, Slot> transposes_;  ///< by buffer
 };
 

@@ -6,8 +6,8 @@
 namespace flowgpu::compiler {
 
 /// The program that `write` emits, under the device's first tiling that it fits.
-inline kernels::Program compile(const kernels::Usage& usage, Gradients gradients, const Device& device,
-                                const std::function<void(Builder&)>& write) {
+inline kernels::Program compile(const kernels::Usage& usage, Gradients gradients,
+                                const Device& device, const std::function<void(Builder&)>& write) {
     std::optional<kernels::Program> program;
     for (const kernels::Tiling& tiling : kernels::backend_of(device).tilings(usage, device)) {
         Builder builder(tiling, gradients, usage.mixed);
@@ -15,7 +15,8 @@ inline kernels::Program compile(const kernels::Usage& usage, Gradients gradients
         program = builder.finish();
         if (program) break;
     }
-    return std::move(program).value();  // NOLINT(bugprone-unchecked-optional-access): the last tiling fits all
+    return std::move(program)
+        .value();  // NOLINT(bugprone-unchecked-optional-access): the last tiling fits all
 }
 
 }  // namespace flowgpu::compiler

@@ -19,7 +19,11 @@ struct Matrix {
 
     /// Without a bias.
     [[nodiscard]] Matrix transposed() const {
-        return {inputs, outputs, [original = weight](int row, int column) { return original(column, row); }, {}, trainable};
+        return {inputs,
+                outputs,
+                [original = weight](int row, int column) { return original(column, row); },
+                {},
+                trainable};
     }
 };
 

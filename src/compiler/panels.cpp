@@ -40,9 +40,16 @@ Reach reach_of(const Matrix& matrix, int output) {
 /// and a narrow one follows the edge of a block-triangular matrix more closely.
 std::vector<Panel> cut(const Matrix& matrix, const kernels::Tiling& tiling) {
     const int outputs = matrix.outputs;
-    const int widest = std::min(tiling.panel_width, round_up(ceil_div(outputs, tiling.workers), tiling.panel_granule));
+    const int widest = std::min(tiling.panel_width,
+                                round_up(ceil_div(outputs, tiling.workers), tiling.panel_granule));
     std::vector<Reach> reaches(outputs);
-    for (int output = 0; output < outputs; ++output) reaches[output] = reach_of(matrix, output);
+    for (int output = 0; output < outputs; ++output) {
+        reaches[output] = reach_of(matrix, output);
+        // Tensor cores add eight inputs at a time. However a matrix is cut, they are the same
+        // eight.
+        if (tiling.layout == kernels::Tiling::Layout::fragments)
+            reaches[output].begin -= reaches[output].begin % kernels::fragment_side;
+    }
 
     std::vector<double> cost(outputs + 1, std::numeric_limits<double>::infinity());
     std::vector<Panel> best(outputs);
@@ -52,7 +59,8 @@ std::vector<Panel> cut(const Matrix& matrix, const kernels::Tiling& tiling) {
         for (int count = 1; count <= std::min(widest, outputs - first); ++count) {
             reach.include(reaches[first + count - 1]);
             const int width = std::max(round_up(count, tiling.panel_granule), tiling.panel_minimum);
-            const double total = cost[first + count] + (reach.depth() + 4) * (width + 0.1 * tiling.panel_minimum);
+            const double total =
+                cost[first + count] + (reach.depth() + 4) * (width + 0.1 * tiling.panel_minimum);
             if (total > cost[first]) continue;
             cost[first] = total;
             best[first] = {first, count, reach.depth() > 0 ? reach.begin : 0, reach.depth(), 0};
@@ -65,11 +73,13 @@ std::vector<Panel> cut(const Matrix& matrix, const kernels::Tiling& tiling) {
 
 /// The sources of a panel: bias `out` at `out`, and each weight at `position(out, in)`.
 template <class Position>
-std::vector<Source> sources_of(const Matrix& matrix, const Panel& panel, int size, Position position) {
+std::vector<Source> sources_of(const Matrix& matrix, const Panel& panel, int size,
+                               Position position) {
     std::vector<Source> block(size, zero_source);
     for (int out = 0; out < panel.count; ++out) {
         if (matrix.bias) block[out] = matrix.bias(panel.out + out);
-        for (int in = 0; in < panel.depth; ++in) block[position(out, in)] = matrix.weight(panel.out + out, panel.in + in);
+        for (int in = 0; in < panel.depth; ++in)
+            block[position(out, in)] = matrix.weight(panel.out + out, panel.in + in);
     }
     return block;
 }
@@ -80,9 +90,12 @@ void PanelPacker::pack_product(const Matrix& matrix, kernels::Product& op) {
     const kernels::Tiling& tiling = program_->tiling;
     op.first_panel = static_cast<std::int32_t>(program_->panels.size());
     for (Panel panel : cut(matrix, tiling)) {
-        const auto position = [&](int out, int in) { return packed_position(tiling, panel.count, out, in); };
-        panel.data = place(sources_of(matrix, panel, packed_size(tiling, panel.count, panel.depth), position),
-                           program_->packings[narrow_ ? 1 : 0].weights, known_weights_[narrow_ ? 1 : 0]);
+        const auto position = [&](int out, int in) {
+            return packed_position(tiling, panel.count, out, in);
+        };
+        panel.data = place(
+            sources_of(matrix, panel, packed_size(tiling, panel.count, panel.depth), position),
+            program_->packings[narrow_ ? 1 : 0].weights, known_weights_[narrow_ ? 1 : 0]);
         program_->panels.push_back(panel);
         ++op.panels;
     }
@@ -95,7 +108,9 @@ void PanelPacker::pack_outer_product(const Matrix& matrix, int first_input, kern
         const int biases = round_up(panel.count, transpose_granule(tiling, narrow_));
         const int depth = round_up(panel.depth, transpose_granule(tiling, narrow_));
         const auto position = [&](int out, int in) { return biases + out * depth + in; };
-        panel.data = place(sources_of(matrix, panel, biases + panel.count * depth, position), program_->packings[narrow_ ? 1 : 0].gradients, known_gradients_[narrow_ ? 1 : 0]);
+        panel.data =
+            place(sources_of(matrix, panel, biases + panel.count * depth, position),
+                  program_->packings[narrow_ ? 1 : 0].gradients, known_gradients_[narrow_ ? 1 : 0]);
         panel.in += first_input;
         program_->panels.push_back(panel);
         ++op.panels;
@@ -107,7 +122,8 @@ void PanelPacker::link_repeats() {
         std::vector<Source>& sources = packing.gradients;
         if (sources.empty()) continue;
         const auto [lowest, highest] = std::ranges::minmax(sources);
-        std::vector<std::int32_t> latest(static_cast<std::size_t>(highest - lowest) + 1, kernels::none);
+        std::vector<std::int32_t> latest(static_cast<std::size_t>(highest - lowest) + 1,
+                                         kernels::none);
         for (std::int32_t position = 0; position < std::ssize(sources); ++position) {
             if (sources[position] == zero_source) continue;
             const std::int32_t before = std::exchange(latest[sources[position] - lowest], position);
@@ -119,12 +135,14 @@ void PanelPacker::link_repeats() {
     }
 }
 
-std::int32_t PanelPacker::place(const std::vector<Source>& block, std::vector<Source>& all, Known& known) {
+std::int32_t PanelPacker::place(const std::vector<Source>& block, std::vector<Source>& all,
+                                Known& known) {
     const std::size_t hash = std::hash<std::string_view>{}(
         {reinterpret_cast<const char*>(block.data()), block.size() * sizeof(Source)});
     for (auto [entry, end] = known.equal_range(hash); entry != end; ++entry) {
         const std::size_t position = entry->second;
-        if (position + block.size() <= all.size() && std::equal(block.begin(), block.end(), &all[position])) {
+        if (position + block.size() <= all.size() &&
+            std::equal(block.begin(), block.end(), &all[position])) {
             return entry->second;
         }
     }

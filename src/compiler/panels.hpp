@@ -34,7 +34,8 @@ private:
 
     /// Where `block` lies in `all`. It is appended unless it is there already, so a matrix that a
     /// program uses twice is packed once, and sums its gradient in one place.
-    static std::int32_t place(const std::vector<Source>& block, std::vector<Source>& all, Known& known);
+    static std::int32_t place(const std::vector<Source>& block, std::vector<Source>& all,
+                              Known& known);
 
     kernels::Program* program_;
     bool narrow_ = false;

@@ -11,7 +11,8 @@ namespace flowgpu {
 Device Device::cpu(int threads) {
     constexpr int most_threads = 4096;
     if (threads < 0 || threads > most_threads) {
-        throw ArgumentError(message("the thread count must be from 0 to ", most_threads, ", not ", threads));
+        throw ArgumentError(
+            message("the thread count must be from 0 to ", most_threads, ", not ", threads));
     }
     Device device;
     device.threads_ = threads;
@@ -59,7 +60,8 @@ Device Device::parse(std::string_view name) {
 }
 
 Device Device::on(CUstream_st* stream) const {
-    if (kind_ == Kind::cpu && stream != nullptr) throw ArgumentError("the CPU takes no CUDA stream");
+    if (kind_ == Kind::cpu && stream != nullptr)
+        throw ArgumentError("the CPU takes no CUDA stream");
     Device device = *this;
     device.stream_ = stream;
     return device;

@@ -13,7 +13,8 @@ std::optional<std::int64_t> row_stride(const Tensor& tensor, int row_rank) {
         const std::int64_t extent = tensor.shape()[axis];
         if (extent == 0) return 0;
         if (extent == 1) continue;
-        if (axis < tensor.rank() - row_rank && !between_rows) between_rows = expected = tensor.strides()[axis];
+        if (axis < tensor.rank() - row_rank && !between_rows)
+            between_rows = expected = tensor.strides()[axis];
         if (tensor.strides()[axis] != expected) return std::nullopt;
         expected *= extent;
     }
@@ -30,8 +31,9 @@ kernels::Array output_rows(std::string_view name, const Tensor& tensor, int row_
     if (!tensor.defined()) return {};
     const std::optional<std::int64_t> stride = row_stride(tensor, row_rank);
     if (!stride) {
-        throw ArgumentError(message(name, " must have contiguous rows that are evenly spaced, but its strides are ",
-                                    tensor.strides()));
+        throw ArgumentError(
+            message(name, " must have contiguous rows that are evenly spaced, but its strides are ",
+                    tensor.strides()));
     }
     return {tensor.mutable_bytes(), *stride};
 }

@@ -20,7 +20,8 @@ std::int64_t Shape::size() const {
 }
 
 void Shape::push_back(std::int64_t extent) {
-    if (rank_ == max_rank) throw ShapeError(message("a tensor can have at most ", max_rank, " axes"));
+    if (rank_ == max_rank)
+        throw ShapeError(message("a tensor can have at most ", max_rank, " axes"));
     extents_[rank_++] = extent;
 }
 
@@ -32,7 +33,8 @@ Shape Shape::append(std::int64_t extent) const {
 
 std::ostream& operator<<(std::ostream& stream, const Shape& shape) {
     stream << '(';
-    for (int axis = 0; axis < shape.rank(); ++axis) stream << (axis == 0 ? "" : ", ") << shape[axis];
+    for (int axis = 0; axis < shape.rank(); ++axis)
+        stream << (axis == 0 ? "" : ", ") << shape[axis];
     return stream << ')';
 }
 

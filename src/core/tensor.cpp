@@ -16,17 +16,20 @@ void transfer(const Tensor& to, const Tensor& from) {
     const bool to_host = to.device().kind() == Device::Kind::cpu;
     const Device& device = to_host ? from.device() : to.device();
     if (!to_host) from.device().synchronize();
-    kernels::backend_of(device).copy(to.mutable_bytes(), from.bytes(), to.size() * size_of(to.dtype()), device);
+    kernels::backend_of(device).copy(to.mutable_bytes(), from.bytes(),
+                                     to.size() * size_of(to.dtype()), device);
     device.synchronize();  // either side may be pinned memory that its owner touches next
 }
 
 }  // namespace
 
-Tensor Tensor::view(const void* data, DType dtype, const Shape& shape, Device device, const Shape& strides) {
+Tensor Tensor::view(const void* data, DType dtype, const Shape& shape, Device device,
+                    const Shape& strides) {
     if (strides.rank() != 0 && strides.rank() != shape.rank()) {
         throw ShapeError(message("the strides ", strides, " do not fit the shape ", shape));
     }
-    if (shape.size() > 0 && data == nullptr) throw ArgumentError("a view needs memory, but the pointer is null");
+    if (shape.size() > 0 && data == nullptr)
+        throw ArgumentError("a view needs memory, but the pointer is null");
     Tensor tensor;
     tensor.data_ = const_cast<void*>(data);
     tensor.shape_ = shape;
@@ -51,7 +54,8 @@ Tensor Tensor::full(const Shape& shape, double value, DType dtype, Device device
     return tensor;
 }
 
-Tensor Tensor::from(const std::vector<double>& values, const Shape& shape, DType dtype, Device device) {
+Tensor Tensor::from(const std::vector<double>& values, const Shape& shape, DType dtype,
+                    Device device) {
     if (std::ssize(values) != shape.size()) {
         throw ShapeError(message(values.size(), " values do not fill the shape ", shape));
     }
@@ -69,7 +73,9 @@ bool Tensor::is_contiguous() const {
     return true;
 }
 
-void Tensor::require_dtype(DType dtype) const { detail::require_like("the tensor", *this, dtype, device_); }
+void Tensor::require_dtype(DType dtype) const {
+    detail::require_like("the tensor", *this, dtype, device_);
+}
 
 void* Tensor::mutable_bytes() const {
     if (storage_ != nullptr) storage_->version.fetch_add(1, std::memory_order_relaxed);
@@ -83,7 +89,8 @@ std::vector<double> Tensor::to_vector() const {
 }
 
 double Tensor::item() const {
-    if (size() != 1) throw ShapeError(message("item() needs one element, but the shape is ", shape_));
+    if (size() != 1)
+        throw ShapeError(message("item() needs one element, but the shape is ", shape_));
     return to_vector()[0];
 }
 
@@ -96,14 +103,17 @@ Tensor Tensor::detach() const {
 void Tensor::copy_from(const Tensor& source) const {
     require_defined(*this);
     require_defined(source);
-    if (source.shape_ != shape_) throw ShapeError(message("cannot copy the shape ", source.shape_, " into ", shape_));
+    if (source.shape_ != shape_)
+        throw ShapeError(message("cannot copy the shape ", source.shape_, " into ", shape_));
     if (size() == 0) return;
     Tensor converted = source;
     if (source.dtype_ != dtype_) {
         converted = empty(shape_, dtype_, source.device_);
-        detail::perform(kernels::Convert{converted.data_, detail::dense(source).data_, size()}, converted);
+        detail::perform(kernels::Convert{converted.data_, detail::dense(source).data_, size()},
+                        converted);
     }
-    if (converted.device_.shares_memory_with(device_) && converted.device_.stream() == device_.stream()) {
+    if (converted.device_.shares_memory_with(device_) &&
+        converted.device_.stream() == device_.stream()) {
         detail::map_into(*this, kernels::Function::copy, converted);
     } else if (is_contiguous()) {
         transfer(*this, detail::dense(converted));

@@ -7,12 +7,14 @@
 
 namespace flowgpu::detail {
 
-Tensor TensorAccess::restride(const Tensor& tensor, const Shape& shape, const Shape& strides, std::int64_t offset) {
+Tensor TensorAccess::restride(const Tensor& tensor, const Shape& shape, const Shape& strides,
+                              std::int64_t offset) {
     Tensor view = tensor;
     view.node_ = nullptr;
     view.shape_ = shape;
     view.strides_ = strides;
-    view.data_ = static_cast<std::byte*>(view.data_) + offset * static_cast<std::int64_t>(size_of(view.dtype_));
+    view.data_ = static_cast<std::byte*>(view.data_) +
+                 offset * static_cast<std::int64_t>(size_of(view.dtype_));
     return view;
 }
 
@@ -51,16 +53,17 @@ Tensor flat_part(const Tensor& flat, std::int64_t offset, const Shape& shape) {
 void require_like(std::string_view name, const Tensor& tensor, DType dtype, const Device& device) {
     if (!tensor.defined()) throw ArgumentError(message(name, " is an undefined tensor"));
     if (tensor.dtype() != dtype) {
-        throw ArgumentError(message(name, " is ", name_of(tensor.dtype()), " where ", name_of(dtype),
-                                    " is needed; convert it with to()"));
+        throw ArgumentError(message(name, " is ", name_of(tensor.dtype()), " where ",
+                                    name_of(dtype), " is needed; convert it with to()"));
     }
     if (!tensor.device().shares_memory_with(device)) {
-        throw ArgumentError(message(name, " is on ", tensor.device().name(), " but is needed on ", device.name(),
-                                    "; move it with to()"));
+        throw ArgumentError(message(name, " is on ", tensor.device().name(), " but is needed on ",
+                                    device.name(), "; move it with to()"));
     }
 }
 
-void map_into(const Tensor& out, kernels::Function function, MapInput a, MapInput b, MapInput c, kernels::Activation activation) {
+void map_into(const Tensor& out, kernels::Function function, MapInput a, MapInput b, MapInput c,
+              kernels::Activation activation) {
     kernels::Map job;
     job.function = function;
     job.activation = activation;
@@ -74,7 +77,8 @@ void map_into(const Tensor& out, kernels::Function function, MapInput a, MapInpu
         return kept;
     };
     job.extents[0] = 1;
-    job.rank = std::max(1, for_each_axis([&](int axis, int kept) { job.extents[kept] = out.shape()[axis]; }));
+    job.rank = std::max(
+        1, for_each_axis([&](int axis, int kept) { job.extents[kept] = out.shape()[axis]; }));
 
     const auto describe = [&](MapInput input) {
         kernels::Operand operand{.constant = input.constant};

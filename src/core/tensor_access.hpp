@@ -29,16 +29,21 @@ struct TensorAccess {
     }
 
     /// Another view of the same memory, `offset` elements further on, and off the tape.
-    static Tensor restride(const Tensor& tensor, const Shape& shape, const Shape& strides, std::int64_t offset = 0);
+    static Tensor restride(const Tensor& tensor, const Shape& shape, const Shape& strides,
+                           std::int64_t offset = 0);
 };
 
 Shape row_major_strides(const Shape& shape);
 
 /// A row-major copy in this precision and on this device, off the tape.
 Tensor copy_of(const Tensor& tensor, DType dtype, const Device& device);
-inline Tensor copy_of(const Tensor& tensor) { return copy_of(tensor, tensor.dtype(), tensor.device()); }
+inline Tensor copy_of(const Tensor& tensor) {
+    return copy_of(tensor, tensor.dtype(), tensor.device());
+}
 /// The tensor if it is contiguous, else a copy; off the tape.
-inline Tensor dense(const Tensor& tensor) { return tensor.is_contiguous() ? tensor.detach() : copy_of(tensor); }
+inline Tensor dense(const Tensor& tensor) {
+    return tensor.is_contiguous() ? tensor.detach() : copy_of(tensor);
+}
 
 /// A view with the given shape, which repeats along the axes that it adds or stretches.
 Tensor expanded(const Tensor& tensor, const Shape& shape);
@@ -58,7 +63,8 @@ struct MapInput {
     double constant = 0;
 };
 
-void map_into(const Tensor& out, kernels::Function function, MapInput a, MapInput b = {}, MapInput c = {}, kernels::Activation activation = kernels::Activation::none);
+void map_into(const Tensor& out, kernels::Function function, MapInput a, MapInput b = {},
+              MapInput c = {}, kernels::Activation activation = kernels::Activation::none);
 
 /// Runs a job on the device, and in the precision, of `like`.
 inline void perform(const kernels::Job& job, const Tensor& like) {

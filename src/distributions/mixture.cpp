@@ -16,11 +16,15 @@ public:
     MixtureLayer(const kernels::Mixture& mixture, nn::Network network, int context)
         : mixture_(mixture), sweep_(std::move(network), 1, std::vector<int>(context, -1)) {}
 
-    [[nodiscard]] Slots emit(compiler::Builder& builder, const transforms::State& state, bool inverse) const override {
+    [[nodiscard]] Slots emit(compiler::Builder& builder, const transforms::State& state,
+                             bool inverse) const override {
         if (inverse && builder.recording()) {
-            throw ArgumentError("draws from a mixture cannot be differentiated, since the choice of a component is discrete");
+            throw ArgumentError(
+                "draws from a mixture cannot be differentiated, since the choice of a component is "
+                "discrete");
         }
-        const nn::Sweep::Pass pass(sweep_, builder, state.context.empty() ? Slot{} : builder.contiguous(state.context));
+        const nn::Sweep::Pass pass(
+            sweep_, builder, state.context.empty() ? Slot{} : builder.contiguous(state.context));
         pass.advance(0, 0);
         const Slot given = builder.contiguous(state.features);
         const Slot x = inverse ? builder.allocate(mixture_.features) : given;
@@ -36,12 +40,15 @@ private:
 }  // namespace
 
 std::vector<Shape> mixture_shapes(const kernels::Mixture& mixture) {
-    std::vector<Shape> shapes{{mixture.components}, {mixture.components, mixture.features}, {mixture.covariances(), mixture.diagonals()}};
+    std::vector<Shape> shapes{{mixture.components},
+                              {mixture.components, mixture.features},
+                              {mixture.covariances(), mixture.diagonals()}};
     if (mixture.full) shapes.push_back({mixture.covariances(), mixture.triangle()});
     return shapes;
 }
 
-transforms::LayerPointer make_mixture(const transforms::Site& site, const std::string& prefix, const kernels::Mixture& mixture,
+transforms::LayerPointer make_mixture(const transforms::Site& site, const std::string& prefix,
+                                      const kernels::Mixture& mixture,
                                       const nn::NetworkOptions& network) {
     nn::Parameters& parameters = *site.parameters;
     int total = 0;
@@ -50,13 +57,17 @@ transforms::LayerPointer make_mixture(const transforms::Site& site, const std::s
         total += static_cast<int>(shape.size());
         if (site.context > 0) continue;
         // Random triangles are close to singular in more than a few dimensions, so L starts as I.
-        blocks.push_back(parameters.trainable(message(prefix, "phi.", blocks.size()), shape, [&](std::int64_t) { return blocks.size() == 1 ? parameters.normal() : 0; }));
+        blocks.push_back(parameters.trainable(
+            message(prefix, "phi.", blocks.size()), shape,
+            [&](std::int64_t) { return blocks.size() == 1 ? parameters.normal() : 0; }));
     }
     // The stored tensors were declared one after another, so they form one run.
-    return std::make_shared<MixtureLayer>(mixture,
-                                          site.context > 0 ? nn::make_mlp(parameters, prefix + "hyper", site.context, total, network)
-                                                           : nn::make_constant(total, [first = blocks[0]](int i) { return first[i]; }, true),
-                                          site.context);
+    return std::make_shared<MixtureLayer>(
+        mixture,
+        site.context > 0 ? nn::make_mlp(parameters, prefix + "hyper", site.context, total, network)
+                         : nn::make_constant(
+                               total, [first = blocks[0]](int i) { return first[i]; }, true),
+        site.context);
 }
 
 }  // namespace flowgpu::distributions

@@ -6,24 +6,32 @@ using compiler::Builder;
 using compiler::Slot;
 using compiler::Slots;
 
-Chain::Chain(Parts parts, const std::shared_ptr<const nn::Parameters>& parameters, kernels::Usage usage)
+Chain::Chain(Parts parts, const std::shared_ptr<const nn::Parameters>& parameters,
+             kernels::Usage usage)
     : Stage(parameters, parts.features),
       parts_(std::move(parts)),
-      programs_(*parameters, usage, [this](Builder& builder, int task) { write_program(builder, static_cast<Task>(task)); }) {}
+      programs_(*parameters, usage, [this](Builder& builder, int task) {
+          write_program(builder, static_cast<Task>(task));
+      }) {}
 
 void Chain::write_program(Builder& builder, Task task) const {
     const int features = parts_.features;
     const Slots condition = builder.load(context, parts_.context);
-    const Slots start = task == Task::sample ? builder.draw(features + parts_.extra_noise, !parts_.uniform_noise) : builder.load(in, features);
+    const Slots start = task == Task::sample
+                            ? builder.draw(features + parts_.extra_noise, !parts_.uniform_noise)
+                            : builder.load(in, features);
     transforms::State state{start, condition, builder.zeros(features)};
-    if (parts_.context_map != nullptr) state.context = parts_.context_map->emit(builder, {condition, {}, {}}, false);
+    if (parts_.context_map != nullptr)
+        state.context = parts_.context_map->emit(builder, {condition, {}, {}}, false);
 
     if (task == Task::sample) state.features = parts_.base->emit(builder, state, true);
-    state.features = parts_.transform->emit(builder, state, task == Task::inverse || task == Task::sample);
+    state.features =
+        parts_.transform->emit(builder, state, task == Task::inverse || task == Task::sample);
     if (task == Task::log_prob) state.features = parts_.base->emit(builder, state, false);
 
     const bool density = task == Task::log_prob;
-    const Slot total = builder.total(state.ladj, features, compiler::join(density ? start : state.features, condition),
+    const Slot total = builder.total(state.ladj, features,
+                                     compiler::join(density ? start : state.features, condition),
                                      density ? features : 0, task == Task::sample);
     builder.store(ladj, {total});
     if (!density) builder.store(out, state.features, total);
@@ -38,12 +46,30 @@ void Chain::write_program(Builder& builder, Task task) const {
     builder.store(g_context, builder.adjoints(condition), total);
 }
 
-void Chain::run(Task task, Gradients gradients, const kernels::Launch& launch, const Device& device) const {
-    programs_.get(static_cast<int>(task), gradients, launch.rows, device).executable->run(launch, device);
+void Chain::run(Task task, Gradients gradients, const kernels::Launch& launch,
+                const Device& device) const {
+    programs_.get(static_cast<int>(task), gradients, launch.rows, device)
+        .executable->run(launch, device);
+}
+
+std::size_t Chain::prepare() const {
+    std::size_t bytes = 0;
+    for (const Task task : {Task::forward, Task::inverse, Task::log_prob, Task::sample}) {
+        const bool offered =
+            parts_.base != nullptr || task == Task::forward || task == Task::inverse;
+        if (offered)
+            bytes = std::max(bytes, programs_.prepare(static_cast<int>(task), Gradients::none));
+    }
+    return std::max(
+        bytes,
+        programs_.prepare(static_cast<int>(parts_.base != nullptr ? Task::log_prob : Task::forward),
+                          Gradients::inputs));
 }
 
 std::string Chain::kernel_name(Task task) const {
-    return programs_.get(static_cast<int>(task), Gradients::none, 1 << 20, parameters().flat().device()).name;
+    return programs_
+        .get(static_cast<int>(task), Gradients::none, 1 << 20, parameters().flat().device())
+        .name;
 }
 
 }  // namespace flowgpu::flows

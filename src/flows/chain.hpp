@@ -19,12 +19,15 @@ public:
         transforms::LayerPointer context_map;  ///< applied to the context first, or null
     };
 
-    Chain(Parts parts, const std::shared_ptr<const nn::Parameters>& parameters, kernels::Usage usage);
+    Chain(Parts parts, const std::shared_ptr<const nn::Parameters>& parameters,
+          kernels::Usage usage);
 
     [[nodiscard]] std::string kernel_name(Task task) const override;
+    [[nodiscard]] std::size_t prepare() const override;
 
 private:
-    void run(Task task, Gradients gradients, const kernels::Launch& launch, const Device& device) const override;
+    void run(Task task, Gradients gradients, const kernels::Launch& launch,
+             const Device& device) const override;
     void write_program(compiler::Builder& builder, Task task) const;
 
     Parts parts_;

@@ -12,6 +12,7 @@ public:
     Continuous(ode::NetworkOde ode, const SegmentSetting& setting);
 
     [[nodiscard]] std::string kernel_name(Task task) const override;
+    [[nodiscard]] std::size_t prepare() const override;
 
     /// The vector field by itself, for flow matching. Its forward task takes the time as one more
     /// number at the end of the context.
@@ -19,7 +20,8 @@ public:
     [[nodiscard]] nn::Block times() const { return ode_->times; }
 
 private:
-    void run(Task task, Gradients gradients, const kernels::Launch& launch, const Device& device) const override;
+    void run(Task task, Gradients gradients, const kernels::Launch& launch,
+             const Device& device) const override;
 
     std::shared_ptr<const ode::NetworkOde> ode_;
     ProgramCache programs_;

@@ -9,35 +9,62 @@ namespace {
 
 /// A safetensors file starts with a small 64-bit number, and text has no zero bytes.
 bool is_binary(const std::filesystem::path& path) {
-    return path.extension() == ".safetensors" || io::InputFile(path).read_text(8).ends_with(std::string(2, '\0'));
+    return path.extension() == ".safetensors" ||
+           io::InputFile(path).read_text(8).ends_with(std::string(2, '\0'));
 }
 
-flows::FlowRecipe read_definition_file(const std::filesystem::path& path, const FlowOptions& options) {
+flows::FlowRecipe read_definition_file(const std::filesystem::path& path,
+                                       const FlowOptions& options) {
     const std::string text = io::InputFile(path).read_text(limits::json_bytes + 1);
-    return io::naming_file(path, [&] { return flows::read_definition(*io::parse_json(text), options.types); });
+    return io::naming_file(
+        path, [&] { return flows::read_definition(*io::parse_json(text), options.types); });
 }
 
 }  // namespace
 
 Flow Flow::from_json(std::string_view definition, const FlowOptions& options) {
-    return Flow(std::make_shared<flows::Model>(flows::read_definition(*io::parse_json(definition), options.types), std::nullopt, options));
+    return Flow(std::make_shared<flows::Model>(
+        flows::read_definition(*io::parse_json(definition), options.types), std::nullopt, options));
+}
+
+Flow Flow::from_tensors(std::string_view definition, const std::map<std::string, Tensor>& tensors,
+                        const FlowOptions& options) {
+    io::Archive archive;
+    for (const auto& [name, tensor] : tensors) {
+        archive.tensors[name] = {tensor.shape(), tensor.to_vector()};
+        if (tensor.dtype() == DType::float64) archive.dtype = DType::float64;
+    }
+    return Flow(
+        flows::from_weights(flows::read_definition(*io::parse_json(definition), options.types),
+                            std::move(archive), options));
 }
 
 Flow Flow::load(const std::filesystem::path& path, const FlowOptions& options) {
-    if (is_binary(path)) return Flow(io::naming_file(path, [&] { return flows::from_archive(io::read_safetensors(path), options); }));
+    if (is_binary(path))
+        return Flow(io::naming_file(
+            path, [&] { return flows::from_archive(io::read_safetensors(path), options); }));
     flows::FlowRecipe recipe = read_definition_file(path, options);
-    return Flow(io::naming_file(path, [&] { return std::make_shared<flows::Model>(std::move(recipe), std::nullopt, options); }));
+    return Flow(io::naming_file(path, [&] {
+        return std::make_shared<flows::Model>(std::move(recipe), std::nullopt, options);
+    }));
 }
 
-Flow Flow::load(const std::filesystem::path& definition, const std::filesystem::path& weights, const FlowOptions& options) {
+Flow Flow::load(const std::filesystem::path& definition, const std::filesystem::path& weights,
+                const FlowOptions& options) {
     if (is_binary(definition)) {
-        throw FileError(definition.string() + ": this is a model with weights of its own, but separate weights need a JSON definition");
+        throw FileError(definition.string() +
+                        ": this is a model with weights of its own, but separate weights need a "
+                        "JSON definition");
     }
     flows::FlowRecipe recipe = read_definition_file(definition, options);
-    return Flow(io::naming_file(weights, [&] { return flows::from_weights(std::move(recipe), io::read_safetensors(weights), options); }));
+    return Flow(io::naming_file(weights, [&] {
+        return flows::from_weights(std::move(recipe), io::read_safetensors(weights), options);
+    }));
 }
 
-void Flow::save(const std::filesystem::path& path) const { io::write_safetensors(path, to_archive(*model_)); }
+void Flow::save(const std::filesystem::path& path) const {
+    io::write_safetensors(path, to_archive(*model_));
+}
 
 Flow Flow::to(const FlowOptions& options) const {
     FlowOptions all = options;

@@ -7,9 +7,14 @@ namespace flowgpu::flows {
 Model::Model(FlowRecipe recipe, std::optional<nn::Records> weights, const FlowOptions& options)
     : recipe_(std::move(recipe)),
       options_(options),
-      parameters_(weights ? std::make_shared<nn::Parameters>(std::move(*weights)) : std::make_shared<nn::Parameters>(options.seed)) {
-    if (options_.mixed_precision && options_.dtype == DType::float32) throw ArgumentError("mixed precision takes and gives float64");
-    one_ = Tensor::from({1}, {}, options_.mixed_precision ? DType::float64 : options_.dtype.value_or(DType::float32), options_.device);
+      parameters_(weights ? std::make_shared<nn::Parameters>(std::move(*weights))
+                          : std::make_shared<nn::Parameters>(options.seed)) {
+    if (options_.mixed_precision && options_.dtype == DType::float32)
+        throw ArgumentError("mixed precision takes and gives float64");
+    one_ = Tensor::from(
+        {1}, {},
+        options_.mixed_precision ? DType::float64 : options_.dtype.value_or(DType::float32),
+        options_.device);
     try {
         build_layers();
     } catch (const DefinitionError& error) {
@@ -21,30 +26,45 @@ Model::Model(FlowRecipe recipe, std::optional<nn::Records> weights, const FlowOp
 }
 
 void Model::build_layers() {
-    const auto site = [&](std::string name) { return Site{parameters_.get(), std::move(name), recipe_.widths.features, recipe_.widths.context}; };
+    const auto site = [&](std::string name) {
+        return Site{parameters_.get(), std::move(name), recipe_.widths.features,
+                    recipe_.widths.context};
+    };
     for (const LayerRecipe& layer : recipe_.layers) {
-        const Site here = site(recipe_.single_transform ? "transform" : message("transform.transforms.", parts_.size()));
-        parts_.push_back(layer.build ? Part{layer.build(here), {}} : Part{{}, layer.build_segment(here, {parameters_, {.tf32 = options_.tf32}})});
+        const Site here =
+            site(recipe_.single_transform ? "transform"
+                                          : message("transform.transforms.", parts_.size()));
+        parts_.push_back(
+            layer.build
+                ? Part{layer.build(here), {}}
+                : Part{{}, layer.build_segment(here, {parameters_, {.tf32 = options_.tf32}})});
     }
     base_ = recipe_.base.layer.build(site("base"));
     x_scaler_ = make_scaler("standardization.x", recipe_.widths.features);
-    if (recipe_.widths.context > 0) context_scaler_ = make_scaler("standardization.context", recipe_.widths.context);
+    if (recipe_.widths.context > 0)
+        context_scaler_ = make_scaler("standardization.context", recipe_.widths.context);
     parameters_->finish(one_.dtype(), options_.device);
 }
 
 Model::Scaler Model::make_scaler(const std::string& name, int width) {
     Scaler scaler{.name = name, .active = parameters_->offers(name + ".loc")};
     const auto declare = [&](const char* part) {
-        return scaler.active ? parameters_->constant(name + part, {width}, {}) : parameters_->fixed(std::vector<double>(width, 1));
+        return scaler.active ? parameters_->constant(name + part, {width}, {})
+                             : parameters_->fixed(std::vector<double>(width, 1));
     };
     scaler.loc = declare(".loc");
     scaler.scale = declare(".scale");
-    scaler.layer = make_inverse(make_stored(transforms::Univariate::of<kernels::Affine>(), width, {scaler.loc, scaler.scale}));
+    scaler.layer = make_inverse(make_stored(transforms::Univariate::of<kernels::Affine>(), width,
+                                            {scaler.loc, scaler.scale}));
     return scaler;
 }
 
 void Model::assemble() {
-    const auto chain = [&](Chain::Parts parts) { return std::make_shared<Chain>(std::move(parts), parameters_, kernels::Usage{.mixed = options_.mixed_precision, .tf32 = options_.tf32}); };
+    const auto chain = [&](Chain::Parts parts) {
+        return std::make_shared<Chain>(
+            std::move(parts), parameters_,
+            kernels::Usage{.mixed = options_.mixed_precision, .tf32 = options_.tf32});
+    };
     const int features = recipe_.widths.features;
     const int context_width = recipe_.widths.context;
     std::vector<LayerPointer> run;
@@ -55,31 +75,48 @@ void Model::assemble() {
             run.push_back(part.layer);
             continue;
         }
-        if (!run.empty()) segments_.push_back(chain({features, context_width, make_composition(std::exchange(run, {}))}));
+        if (!run.empty())
+            segments_.push_back(
+                chain({features, context_width, make_composition(std::exchange(run, {}))}));
         segments_.push_back(part.segment);
     }
     const LayerPointer context_map = context_scaler_.active ? context_scaler_.layer : nullptr;
-    last_ = chain({features, context_width, make_composition(run), base_, recipe_.base.bounded, recipe_.base.extra_noise, segments_.empty() ? context_map : nullptr});
-    context_chain_ = context_map != nullptr && !segments_.empty() ? chain({context_width, 0, context_map}) : nullptr;
+    last_ = chain({features, context_width, make_composition(run), base_, recipe_.base.bounded,
+                   recipe_.base.extra_noise, segments_.empty() ? context_map : nullptr});
+    context_chain_ = context_map != nullptr && !segments_.empty()
+                         ? chain({context_width, 0, context_map})
+                         : nullptr;
 }
 
 bool Model::is_fused() const { return std::ranges::all_of(segments_, &Segment::is_fused); }
 
 std::string Model::kernel_names(Task task) const {
     std::string text;
-    for (const SegmentPointer& segment : segments_) text += segment->kernel_name(task == Task::sample ? Task::inverse : Task::forward) + "; ";
+    for (const SegmentPointer& segment : segments_)
+        text += segment->kernel_name(task == Task::sample ? Task::inverse : Task::forward) + "; ";
     return text + last_->kernel_name(task);
 }
 
-bool Model::can_standardize() const { return !recipe_.base.bounded && std::ranges::none_of(recipe_.layers, &LayerRecipe::restricted); }
+std::size_t Model::prepare() const {
+    std::size_t bytes =
+        std::max(last_->prepare(), context_chain_ == nullptr ? 0 : context_chain_->prepare());
+    for (const SegmentPointer& segment : segments_) bytes = std::max(bytes, segment->prepare());
+    return bytes;
+}
+
+bool Model::can_standardize() const {
+    return !recipe_.base.bounded && std::ranges::none_of(recipe_.layers, &LayerRecipe::restricted);
+}
 
 Scaling Model::scaling() const {
     if (!x_scaler_.active) return {};
-    return {parameters_->constants(x_scaler_.loc, recipe_.widths.features).to_vector(), parameters_->constants(x_scaler_.scale, recipe_.widths.features).to_vector()};
+    return {parameters_->constants(x_scaler_.loc, recipe_.widths.features).to_vector(),
+            parameters_->constants(x_scaler_.scale, recipe_.widths.features).to_vector()};
 }
 
 void Model::standardize(const Scaling& x, const Scaling& context_scaling) {
-    for (const auto& [scaler, scaling] : {std::pair{&x_scaler_, &x}, {&context_scaler_, &context_scaling}}) {
+    for (const auto& [scaler, scaling] :
+         {std::pair{&x_scaler_, &x}, {&context_scaler_, &context_scaling}}) {
         if (scaling->loc.empty()) continue;
         parameters_->assign(scaler->name + ".loc", scaler->loc, scaling->loc);
         parameters_->assign(scaler->name + ".scale", scaler->scale, scaling->scale);
@@ -90,12 +127,19 @@ void Model::standardize(const Scaling& x, const Scaling& context_scaling) {
 
 Tensor Model::ones(const Shape& shape) const { return detail::expanded(one_, shape); }
 
-Mapped Model::apply(const Call& call) const { return segments_.empty() ? last_->apply(call) : apply_segments(call); }
+Mapped Model::apply(const Call& call) const {
+    return segments_.empty() ? last_->apply(call) : apply_segments(call);
+}
 
 Call Model::scale_context(Call call) const {
     if (context_chain_ != nullptr) {
         const Shape rows = call.context.shape().first(call.context.rank() - 1);
-        call.context = context_chain_->apply({.task = Task::forward, .batch = rows, .in = call.context, .device = call.device}).value;
+        call.context = context_chain_
+                           ->apply({.task = Task::forward,
+                                    .batch = rows,
+                                    .in = call.context,
+                                    .device = call.device})
+                           .value;
     }
     return call;
 }
@@ -138,9 +182,11 @@ void Model::evaluate(const Call& call, const Mapped& results, const Cotangents& 
     const Mapped mapped = apply_segments(recorded);
     if (results.value.defined()) results.value.copy_from(mapped.value);
     if (results.ladj.defined()) results.ladj.copy_from(mapped.ladj);
-    if (cotangents.g_in.defined()) cotangents.g_in.copy_from(grad(mapped.ladj, recorded.in, {{cotangents.g_ladj}}));
+    if (cotangents.g_in.defined())
+        cotangents.g_in.copy_from(grad(mapped.ladj, recorded.in, {{cotangents.g_ladj}}));
     if (const Tensor& sums = cotangents.g_parameters; sums.defined()) {
-        detail::map_into(sums, kernels::Function::add, sums, grad(mapped.ladj, parameters_->leaf(), {{cotangents.g_ladj}}));
+        detail::map_into(sums, kernels::Function::add, sums,
+                         grad(mapped.ladj, parameters_->leaf(), {{cotangents.g_ladj}}));
     }
 }
 

@@ -25,9 +25,12 @@ public:
     [[nodiscard]] const FlowRecipe& recipe() const { return recipe_; }
     [[nodiscard]] const FlowOptions& options() const { return options_; }
     [[nodiscard]] const nn::Parameters& parameters() const { return *parameters_; }
-    [[nodiscard]] bool is_fresh() const { return !parameters_->is_loaded() && parameters_->version() == fresh_version_; }
+    [[nodiscard]] bool is_fresh() const {
+        return !parameters_->is_loaded() && parameters_->version() == fresh_version_;
+    }
     [[nodiscard]] bool is_fused() const;
     [[nodiscard]] std::string kernel_names(Task task) const;
+    [[nodiscard]] std::size_t prepare() const;
 
     /// Whether a shift and a scale of x leave the flow able to describe the same data.
     [[nodiscard]] bool can_standardize() const;

@@ -17,7 +17,8 @@ namespace {
 constexpr std::size_t longest_quote = 60;
 
 std::string lower_case(std::string text) {
-    for (char& letter : text) letter = static_cast<char>(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+    for (char& letter : text)
+        letter = static_cast<char>(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
     return text;
 }
 
@@ -28,7 +29,8 @@ std::size_t edits(const std::string& a, const std::string& b) {
     for (const char letter : a) {
         std::size_t diagonal = row[0]++;
         for (std::size_t j = 1; j < row.size(); ++j) {
-            diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)}));
+            diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1,
+                                                       diagonal + (letter == b[j - 1] ? 0 : 1)}));
         }
     }
     return row.back();
@@ -61,7 +63,9 @@ void Options::read_with(const Reader& reader) {
     reader(*this);
     for (const auto& [key, value] : given_->items()) {
         if (std::ranges::find(known_, key) != known_.end()) continue;
-        fail("", message("unknown key ", quote(key), known_.empty() ? "" : "; did you mean " + quote(nearest(key, known_)) + "?"));
+        fail("",
+             message("unknown key ", quote(key),
+                     known_.empty() ? "" : "; did you mean " + quote(nearest(key, known_)) + "?"));
     }
 }
 
@@ -88,47 +92,57 @@ const Json* Options::find(const std::string& key, bool optional) {
 
 double Options::checked(const std::string& key, const Json& value, Range range, bool whole) const {
     const double number = value.is_number() ? value.get<double>() : std::nan("");
-    if (number >= range.low && number <= range.high && (!whole || number == std::floor(number))) return number;
-    fail(key, message("must be a ", whole ? "whole " : "", "number from ", range.low, " to ", range.high, ", not ", quote(value)));
+    if (number >= range.low && number <= range.high && (!whole || number == std::floor(number)))
+        return number;
+    fail(key, message("must be a ", whole ? "whole " : "", "number from ", range.low, " to ",
+                      range.high, ", not ", quote(value)));
 }
 
 int Options::integer(const std::string& key, std::optional<int> fallback, Range range) {
     const Json* value = find(key, fallback.has_value());
-    const int result = value == nullptr ? fallback.value_or(0) : static_cast<int>(checked(key, *value, range, true));
+    const int result = value == nullptr ? fallback.value_or(0)
+                                        : static_cast<int>(checked(key, *value, range, true));
     (*resolved_)[key] = result;
     return result;
 }
 
 double Options::number(const std::string& key, std::optional<double> fallback, Range range) {
     const Json* value = find(key, fallback.has_value());
-    const double result = value == nullptr ? fallback.value_or(0) : checked(key, *value, range, false);
+    const double result =
+        value == nullptr ? fallback.value_or(0) : checked(key, *value, range, false);
     (*resolved_)[key] = result;
     return result;
 }
 
 bool Options::flag(const std::string& key, bool fallback) {
     const Json* value = find(key, true);
-    if (value != nullptr && !value->is_boolean()) fail(key, "must be true or false, not " + quote(*value));
+    if (value != nullptr && !value->is_boolean())
+        fail(key, "must be true or false, not " + quote(*value));
     const bool result = value == nullptr ? fallback : value->get<bool>();
     (*resolved_)[key] = result;
     return result;
 }
 
-std::size_t Options::choice(const std::string& key, const char* fallback, const std::vector<std::string>& names) {
+std::size_t Options::choice(const std::string& key, const char* fallback,
+                            const std::vector<std::string>& names) {
     const Json* value = find(key, fallback != nullptr);
-    if (value != nullptr && !value->is_string()) fail(key, "must be a string, not " + quote(*value));
+    if (value != nullptr && !value->is_string())
+        fail(key, "must be a string, not " + quote(*value));
     const std::string given = value == nullptr ? fallback : value->get<std::string>();
     const auto found = std::ranges::find(names, lower_case(given), lower_case);
     if (found == names.end()) {
         std::string all;
         for (const std::string& name : names) all += (all.empty() ? "" : ", ") + name;
-        fail(key, message("unknown ", key, ' ', quote(given), "; did you mean ", quote(nearest(given, names)), "? The choices are ", all));
+        fail(key, message("unknown ", key, ' ', quote(given), "; did you mean ",
+                          quote(nearest(given, names)), "? The choices are ", all));
     }
     (*resolved_)[key] = *found;
     return found - names.begin();
 }
 
-std::vector<int> Options::integers(const std::string& key, const std::optional<std::vector<int>>& fallback, Range range, Range lengths) {
+std::vector<int> Options::integers(const std::string& key,
+                                   const std::optional<std::vector<int>>& fallback, Range range,
+                                   Range lengths) {
     const Json* value = find(key, fallback.has_value());
     std::vector<int> result;
     if (value == nullptr) {
@@ -136,11 +150,14 @@ std::vector<int> Options::integers(const std::string& key, const std::optional<s
     } else {
         const auto length = static_cast<double>(value->size());
         if (!value->is_array() || length < lengths.low || length > lengths.high) {
-            fail(key, message("must be a list of ", lengths.low == lengths.high ? "" : "at most ", lengths.high, " numbers, not ", quote(*value)));
+            fail(key, message("must be a list of ", lengths.low == lengths.high ? "" : "at most ",
+                              lengths.high, " numbers, not ", quote(*value)));
         }
         for (const Json& item : *value) {
-            const Json number = item.is_boolean() && range.high == 1 ? Json(item.get<bool>() ? 1 : 0) : item;
-            result.push_back(static_cast<int>(checked(message(key, '/', result.size()), number, range, true)));
+            const Json number =
+                item.is_boolean() && range.high == 1 ? Json(item.get<bool>() ? 1 : 0) : item;
+            result.push_back(
+                static_cast<int>(checked(message(key, '/', result.size()), number, range, true)));
         }
     }
     (*resolved_)[key] = result;
@@ -154,24 +171,30 @@ std::vector<double> Options::numbers(const std::string& key, double fallback, in
         std::vector<double> same(count, number(key, fallback, finite));
         return same;
     }
-    if (std::ssize(*value) != count) fail(key, message("must be one number or a list of ", count, ", not of ", value->size()));
+    if (std::ssize(*value) != count)
+        fail(key, message("must be one number or a list of ", count, ", not of ", value->size()));
     std::vector<double> result;
-    for (const Json& item : *value) result.push_back(checked(message(key, '/', result.size()), item, finite, false));
+    for (const Json& item : *value)
+        result.push_back(checked(message(key, '/', result.size()), item, finite, false));
     (*resolved_)[key] = result;
     return result;
 }
 
 nn::Mask Options::mask(const std::string& key, int rows) {
     const Json& value = *find(key, false);
-    const auto is_row = [&](const Json& row) { return row.is_array() && row.size() == value[0].size(); };
-    if (!value.is_array() || std::ssize(value) != rows || !std::all_of(value.begin(), value.end(), is_row)) {
+    const auto is_row = [&](const Json& row) {
+        return row.is_array() && row.size() == value[0].size();
+    };
+    if (!value.is_array() || std::ssize(value) != rows ||
+        !std::all_of(value.begin(), value.end(), is_row)) {
         fail(key, message("must be a list of ", rows, " equally long lists"));
     }
     (*resolved_)[key] = value;
     return {rows, static_cast<int>(value[0].size()), [&](int row, int column) {
                 const Json& cell = value[row][column];
                 if (cell.is_boolean()) return cell.get<bool>();
-                if (cell != 0 && cell != 1) fail(message(key, '/', row, '/', column), "must be 0 or 1, not " + quote(cell));
+                if (cell != 0 && cell != 1)
+                    fail(message(key, '/', row, '/', column), "must be 0 or 1, not " + quote(cell));
                 return cell == 1;
             }};
 }
@@ -179,12 +202,14 @@ nn::Mask Options::mask(const std::string& key, int rows) {
 void Options::object(const std::string& key, const char* fallback, const Reader& reader) {
     const Json* value = find(key, fallback != nullptr);
     const std::shared_ptr<Json> standard = value == nullptr ? io::parse_json(fallback) : nullptr;
-    Options(value == nullptr ? *standard : *value, (*resolved_)[key], path_ + '/' + key).read_with(reader);
+    Options(value == nullptr ? *standard : *value, (*resolved_)[key], path_ + '/' + key)
+        .read_with(reader);
 }
 
 void Options::objects(const std::string& key, int most, const Reader& reader) {
     const Json& value = *find(key, false);
-    if (!value.is_array() || std::ssize(value) > most) fail(key, message("must be a list of at most ", most, " objects"));
+    if (!value.is_array() || std::ssize(value) > most)
+        fail(key, message("must be a list of at most ", most, " objects"));
     Json& list = (*resolved_)[key] = Json::array();
     for (const Json& item : value) {
         const std::string path = message(path_, '/', key, '/', list.size());

@@ -31,10 +31,13 @@ public:
     double number(const std::string& key, std::optional<double> fallback, Range range);
     bool flag(const std::string& key, bool fallback);
     /// The position of the value among `names`, whatever its letter case.
-    std::size_t choice(const std::string& key, const char* fallback, const std::vector<std::string>& names);
+    std::size_t choice(const std::string& key, const char* fallback,
+                       const std::vector<std::string>& names);
 
     /// A list whose length is in `lengths`. Booleans count as 0 and 1.
-    std::vector<int> integers(const std::string& key, const std::optional<std::vector<int>>& fallback, Range range, Range lengths);
+    std::vector<int> integers(const std::string& key,
+                              const std::optional<std::vector<int>>& fallback, Range range,
+                              Range lengths);
     /// A list of `count` numbers, or one number for all.
     std::vector<double> numbers(const std::string& key, double fallback, int count);
     /// A list of `rows` equally long lists of 0 and 1.
@@ -54,7 +57,8 @@ private:
     void read_with(const Reader& reader);
     /// The given value. If there is none: null where `optional`, else an error.
     const io::Json* find(const std::string& key, bool optional);
-    [[nodiscard]] double checked(const std::string& key, const io::Json& value, Range range, bool whole) const;
+    [[nodiscard]] double checked(const std::string& key, const io::Json& value, Range range,
+                                 bool whole) const;
 
     const io::Json* given_;
     io::Json* resolved_;

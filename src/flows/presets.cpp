@@ -9,18 +9,23 @@
 namespace flowgpu::flows {
 namespace {
 
-int read_transform_count(Options& options) { return options.integer("transforms", 3, {1, limits::layers}); }
+int read_transform_count(Options& options) {
+    return options.integer("transforms", 3, {1, limits::layers});
+}
 
 /// Autoregressive layers whose orders alternate between forward and backward, or are random.
-void add_autoregressive(Options& options, FlowRecipe& flow, const UnivariateRecipe& univariate, bool periodic = false) {
+void add_autoregressive(Options& options, FlowRecipe& flow, const UnivariateRecipe& univariate,
+                        bool periodic = false) {
     const int features = flow.widths.features;
     const int count = read_transform_count(options);
     const bool random = options.flag("randperm", false);
-    const ConditioningRecipe conditioning{univariate, read_network(options, features > 1), periodic};
+    const ConditioningRecipe conditioning{univariate, read_network(options, features > 1),
+                                          periodic};
     const transforms::Dependence dependence = read_dependence(options, flow.widths);
     for (int i = 0; i < count; ++i) {
         const auto order = [=](nn::Parameters& parameters) {
-            std::vector<int> ranks = random ? parameters.permutation(features) : transforms::first_integers(features);
+            std::vector<int> ranks =
+                random ? parameters.permutation(features) : transforms::first_integers(features);
             if (i % 2 == 1) std::ranges::reverse(ranks);
             return ranks;
         };
@@ -29,14 +34,17 @@ void add_autoregressive(Options& options, FlowRecipe& flow, const UnivariateReci
 }
 
 void put_between(FlowRecipe& flow, const LayerRecipe& layer) {
-    for (std::size_t i = flow.layers.size() - 1; i > 0; --i) flow.layers.insert(flow.layers.begin() + static_cast<std::ptrdiff_t>(i), layer);
+    for (std::size_t i = flow.layers.size() - 1; i > 0; --i)
+        flow.layers.insert(flow.layers.begin() + static_cast<std::ptrdiff_t>(i), layer);
 }
 
 /// Zuko clips between these layers, which loses some of the density. We do so only if asked.
 void add_unclipped(Options& options, FlowRecipe& flow, const UnivariateRecipe& univariate) {
     add_autoregressive(options, flow, univariate);
     if (options.has("softclip")) {
-        put_between(flow, softclip_recipe(options.number("softclip", std::nullopt, {transforms::min_bound, transforms::max_bound})));
+        put_between(
+            flow, softclip_recipe(options.number("softclip", std::nullopt,
+                                                 {transforms::min_bound, transforms::max_bound})));
     } else {
         flow.hint = R"(for weights from Zuko's own class, add "softclip": 11 to the definition)";
     }
@@ -48,37 +56,57 @@ void read_nice(Options& options, FlowRecipe& flow) {
     const bool random = options.flag("randmask", false);
     const ConditioningRecipe conditioning{read_univariate(options), read_network(options, false)};
     for (int i = 0; i < count; ++i) {
-        flow.layers.push_back(coupling_recipe(flow.widths, conditioning, [=](nn::Parameters& parameters) {
-            std::vector<int> mask = random ? parameters.permutation(features) : transforms::first_integers(features);
-            for (int& bit : mask) bit = bit % 2 == i % 2 ? 1 : 0;
-            return mask;
-        }));
+        flow.layers.push_back(
+            coupling_recipe(flow.widths, conditioning, [=](nn::Parameters& parameters) {
+                std::vector<int> mask = random ? parameters.permutation(features)
+                                               : transforms::first_integers(features);
+                for (int& bit : mask) bit = bit % 2 == i % 2 ? 1 : 0;
+                return mask;
+            }));
     }
 }
 
-void read_maf(Options& options, FlowRecipe& flow) { add_autoregressive(options, flow, read_univariate(options)); }
+void read_maf(Options& options, FlowRecipe& flow) {
+    add_autoregressive(options, flow, read_univariate(options));
+}
 
-void read_nsf(Options& options, FlowRecipe& flow) { add_autoregressive(options, flow, read_univariate("rqs", options)); }
+void read_nsf(Options& options, FlowRecipe& flow) {
+    add_autoregressive(options, flow, read_univariate("rqs", options));
+}
 
 void read_ncsf(Options& options, FlowRecipe& flow) {
     const bool periodic = options.flag("periodic", true);
     add_autoregressive(options, flow, read_univariate("circular_rqs", options), periodic);
     constexpr double edge = kernels::pi + 1e-5;
-    flow.base = uniform_base(std::vector<double>(flow.widths.features, -edge), std::vector<double>(flow.widths.features, edge));
-    if (periodic) flow.hint = R"(for weights from Zuko's own class, add "periodic": false to the definition)";
+    flow.base = uniform_base(std::vector<double>(flow.widths.features, -edge),
+                             std::vector<double>(flow.widths.features, edge));
+    if (periodic)
+        flow.hint = R"(for weights from Zuko's own class, add "periodic": false to the definition)";
 }
 
-void read_sospf(Options& options, FlowRecipe& flow) { add_unclipped(options, flow, read_univariate("sos", options)); }
-void read_bpf(Options& options, FlowRecipe& flow) { add_autoregressive(options, flow, read_univariate("bounded_bernstein", options)); }
-void read_naf(Options& options, FlowRecipe& flow) { add_unclipped(options, flow, read_neural(options, false)); }
-void read_unaf(Options& options, FlowRecipe& flow) { add_unclipped(options, flow, read_neural(options, true)); }
+void read_sospf(Options& options, FlowRecipe& flow) {
+    add_unclipped(options, flow, read_univariate("sos", options));
+}
+void read_bpf(Options& options, FlowRecipe& flow) {
+    add_autoregressive(options, flow, read_univariate("bounded_bernstein", options));
+}
+void read_naf(Options& options, FlowRecipe& flow) {
+    add_unclipped(options, flow, read_neural(options, false));
+}
+void read_unaf(Options& options, FlowRecipe& flow) {
+    add_unclipped(options, flow, read_neural(options, true));
+}
 
 void read_gf(Options& options, FlowRecipe& flow) {
-    flow.layers.assign(read_transform_count(options), elementwise_recipe(flow.widths, {read_univariate("gaussianization", options), read_network(options, false)}));
+    flow.layers.assign(read_transform_count(options),
+                       elementwise_recipe(flow.widths, {read_univariate("gaussianization", options),
+                                                        read_network(options, false)}));
     put_between(flow, rotation_recipe(flow.widths));
 }
 
-void read_gmm(Options& options, FlowRecipe& flow) { flow.base = read_mixture(options, flow.widths, true); }
+void read_gmm(Options& options, FlowRecipe& flow) {
+    flow.base = read_mixture(options, flow.widths, true);
+}
 
 void read_cnf(Options& options, FlowRecipe& flow) {
     flow.layers.push_back(read_continuous(options, flow.widths));
@@ -86,7 +114,8 @@ void read_cnf(Options& options, FlowRecipe& flow) {
 }
 
 void read_flow(Options& options, FlowRecipe& flow) {
-    options.objects("transform", limits::layers, [&](Options& layer) { flow.layers.push_back(read_layer(layer, flow.widths)); });
+    options.objects("transform", limits::layers,
+                    [&](Options& layer) { flow.layers.push_back(read_layer(layer, flow.widths)); });
     flow.base = read_base(options, flow.widths);
 }
 
@@ -95,12 +124,24 @@ struct Type {
     void (*read)(Options&, FlowRecipe&);
 };
 
-constexpr auto types = std::to_array<Type>(
-    {{"NICE", read_nice}, {"RealNVP", read_nice}, {"MAF", read_maf}, {"NSF", read_nsf}, {"NCSF", read_ncsf}, {"SOSPF", read_sospf}, {"BPF", read_bpf}, {"NAF", read_naf}, {"UNAF", read_unaf}, {"GF", read_gf}, {"CNF", read_cnf}, {"GMM", read_gmm}, {"Flow", read_flow}});
+constexpr auto types = std::to_array<Type>({{"NICE", read_nice},
+                                            {"RealNVP", read_nice},
+                                            {"MAF", read_maf},
+                                            {"NSF", read_nsf},
+                                            {"NCSF", read_ncsf},
+                                            {"SOSPF", read_sospf},
+                                            {"BPF", read_bpf},
+                                            {"NAF", read_naf},
+                                            {"UNAF", read_unaf},
+                                            {"GF", read_gf},
+                                            {"CNF", read_cnf},
+                                            {"GMM", read_gmm},
+                                            {"Flow", read_flow}});
 
 }  // namespace
 
-FlowRecipe read_definition(const io::Json& definition, const std::map<std::string, LayerFactory>& registered) {
+FlowRecipe read_definition(const io::Json& definition,
+                           const std::map<std::string, LayerFactory>& registered) {
     FlowRecipe flow;
     flow.definition = Options::read(definition, [&](Options& options) {
         const Type& type = choose_type(options, types);
@@ -112,7 +153,8 @@ FlowRecipe read_definition(const io::Json& definition, const std::map<std::strin
         double count = flow.base.layer.parameter_count;
         for (const LayerRecipe& layer : flow.layers) count += layer.parameter_count;
         if (count > limits::parameters) {
-            options.fail("", message("the flow would have about ", count, " parameters, and the limit is ", limits::parameters));
+            options.fail("", message("the flow would have about ", count,
+                                     " parameters, and the limit is ", limits::parameters));
         }
     });
     return flow;

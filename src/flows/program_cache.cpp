@@ -6,7 +6,8 @@ namespace flowgpu::flows {
 
 using compiler::Gradients;
 
-const ProgramCache::Entry& ProgramCache::get(int variant, Gradients gradients, std::int64_t rows, const Device& device) const {
+const ProgramCache::Entry& ProgramCache::get(int variant, Gradients gradients, std::int64_t rows,
+                                             const Device& device) const {
     const kernels::Backend& backend = kernels::backend_of(device);
     const bool few_rows = gradients != Gradients::all && rows <= backend.few_rows();
     Entry& entry = entries_[(variant * 3 + static_cast<int>(gradients)) * 2 + (few_rows ? 1 : 0)];
@@ -22,7 +23,8 @@ const ProgramCache::Entry& ProgramCache::get(int variant, Gradients gradients, s
         usage.dtype = parameters_->flat().dtype();
         usage.gradients = gradients != Gradients::none;
         usage.few_rows = few_rows;
-        kernels::Program program = compiler::compile(usage, gradients, home, [&](compiler::Builder& builder) { writer_(builder, variant); });
+        kernels::Program program = compiler::compile(
+            usage, gradients, home, [&](compiler::Builder& builder) { writer_(builder, variant); });
         entry.name = program.tiling.name;
         entry.executable = backend.load(std::move(program), usage, home);
     }
@@ -35,6 +37,18 @@ const ProgramCache::Entry& ProgramCache::get(int variant, Gradients gradients, s
         entry.settled = version;
     }
     return entry;
+}
+
+std::size_t ProgramCache::prepare(int variant, Gradients gradients) const {
+    const Device& home = parameters_->flat().device();
+    std::size_t bytes = 0;
+    for (const int rows : {1, 1 << 20})
+        bytes =
+            std::max(bytes, get(variant, gradients, rows, home).executable->workspace_bytes(home));
+    const std::scoped_lock lock(mutex_);
+    home.synchronize();
+    for (Entry& entry : entries_) entry.settled = entry.packed.load();
+    return bytes;
 }
 
 }  // namespace flowgpu::flows

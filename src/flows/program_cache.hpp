@@ -29,7 +29,11 @@ public:
         : parameters_(&parameters), usage_(usage), writer_(std::move(writer)) {}
 
     /// Ready to run `rows` rows on the stream of `device`.
-    const Entry& get(int variant, compiler::Gradients gradients, std::int64_t rows, const Device& device) const;
+    const Entry& get(int variant, compiler::Gradients gradients, std::int64_t rows,
+                     const Device& device) const;
+
+    /// Compiles a variant for few rows and for many, and returns the workspace that they need.
+    [[nodiscard]] std::size_t prepare(int variant, compiler::Gradients gradients) const;
 
 private:
     const nn::Parameters* parameters_;

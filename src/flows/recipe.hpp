@@ -53,7 +53,8 @@ struct FlowRecipe {
     std::string definition;  ///< with the defaults
 };
 
-FlowRecipe read_definition(const io::Json& definition, const std::map<std::string, LayerFactory>& types);
+FlowRecipe read_definition(const io::Json& definition,
+                           const std::map<std::string, LayerFactory>& types);
 
 // The parts that presets and explicit flows share.
 
@@ -81,9 +82,11 @@ UnivariateRecipe read_univariate(const std::string& type, Options& options);
 UnivariateRecipe read_neural(Options& options, bool integrated);
 /// Reads the key "univariate".
 UnivariateRecipe read_univariate(Options& options);
-nn::NetworkOptions read_network(Options& options, bool masked, const char* default_activation = "relu");
+nn::NetworkOptions read_network(Options& options, bool masked,
+                                const char* default_activation = "relu");
 LayerRecipe read_layer(Options& options, Widths widths);
-LayerRecipe read_registered(Options& options, Widths widths, const std::string& type, const LayerFactory& factory);
+LayerRecipe read_registered(Options& options, Widths widths, const std::string& type,
+                            const LayerFactory& factory);
 BaseRecipe read_base(Options& options, Widths widths);
 /// A GMM that is the whole definition has no "base." in front of its tensors.
 BaseRecipe read_mixture(Options& options, Widths widths, bool whole);
@@ -95,9 +98,10 @@ LayerRecipe softclip_recipe(double bound);
 using Arrangement = std::function<std::vector<int>(nn::Parameters&)>;
 
 LayerRecipe elementwise_recipe(Widths widths, const ConditioningRecipe& conditioning);
-LayerRecipe coupling_recipe(Widths widths, const ConditioningRecipe& conditioning, Arrangement mask);
-LayerRecipe autoregressive_recipe(Widths widths, const ConditioningRecipe& conditioning, Arrangement order,
-                                  const transforms::Dependence& dependence);
+LayerRecipe coupling_recipe(Widths widths, const ConditioningRecipe& conditioning,
+                            Arrangement mask);
+LayerRecipe autoregressive_recipe(Widths widths, const ConditioningRecipe& conditioning,
+                                  Arrangement order, const transforms::Dependence& dependence);
 /// Reads "passes" and "adjacency".
 transforms::Dependence read_dependence(Options& options, Widths widths);
 

@@ -17,8 +17,11 @@ struct Binding {
     nn::Block block;
 
     [[nodiscard]] Tensor view() const {
-        if (parameters == nullptr) throw ArgumentError(message("the parameter \"", name, "\" was used before its flow was built"));
-        return reshape(slice(parameters->leaf(), 0, block.first, block.first + shape.size()), shape);
+        if (parameters == nullptr)
+            throw ArgumentError(
+                message("the parameter \"", name, "\" was used before its flow was built"));
+        return reshape(slice(parameters->leaf(), 0, block.first, block.first + shape.size()),
+                       shape);
     }
 };
 
@@ -28,14 +31,22 @@ public:
 
     [[nodiscard]] int features() const override { return widths_.features; }
     [[nodiscard]] int context() const override { return widths_.context; }
-    int integer(const std::string& key, int fallback) override { return options_->integer(key, fallback, {-2e9, 2e9}); }
-    double number(const std::string& key, double fallback) override { return options_->number(key, fallback, {-1e308, 1e308}); }
-    bool flag(const std::string& key, bool fallback) override { return options_->flag(key, fallback); }
+    int integer(const std::string& key, int fallback) override {
+        return options_->integer(key, fallback, {-2e9, 2e9});
+    }
+    double number(const std::string& key, double fallback) override {
+        return options_->number(key, fallback, {-1e308, 1e308});
+    }
+    bool flag(const std::string& key, bool fallback) override {
+        return options_->flag(key, fallback);
+    }
     void restrict_domain() override { restricted = true; }
 
     Parameter parameter(const std::string& name, const Shape& shape, Initial initial) override {
-        if (std::ranges::count(bindings, name, &Binding::name) > 0) options_->fail("", message("its parameter \"", name, "\" is declared twice"));
-        return [binding = bindings.emplace_back(std::make_shared<Binding>(Binding{name, shape, initial}))] { return binding->view(); };
+        if (std::ranges::count(bindings, name, &Binding::name) > 0)
+            options_->fail("", message("its parameter \"", name, "\" is declared twice"));
+        return [binding = bindings.emplace_back(std::make_shared<Binding>(
+                    Binding{name, shape, initial}))] { return binding->view(); };
     }
 
     std::vector<std::shared_ptr<Binding>> bindings;
@@ -57,16 +68,25 @@ public:
         if (call.context.defined()) {
             const std::int64_t width = call.context.shape()[-1];
             const std::int64_t given = call.context.size() / width;
-            condition = reshape(broadcast_to(reshape(call.context, {given, 1, width}), {given, given == 0 ? 0 : rows[0] / given, width}), {rows[0], width});
+            condition = reshape(broadcast_to(reshape(call.context, {given, 1, width}),
+                                             {given, given == 0 ? 0 : rows[0] / given, width}),
+                                {rows[0], width});
         }
         const AnyTransform transform = on_vectors(lazy_(condition));
-        const Mapped mapped = call.task == Task::forward ? transform.call_and_ladj(reshape(call.in, rows)) : transform.inv_and_ladj(reshape(call.in, rows));
-        detail::require_like("the result of a registered layer", mapped.value, call.in.dtype(), call.in.device());
-        if (mapped.value.shape() != rows) throw ShapeError(message("a registered layer turned the shape ", rows, " into ", mapped.value.shape()));
+        const Mapped mapped = call.task == Task::forward
+                                  ? transform.call_and_ladj(reshape(call.in, rows))
+                                  : transform.inv_and_ladj(reshape(call.in, rows));
+        detail::require_like("the result of a registered layer", mapped.value, call.in.dtype(),
+                             call.in.device());
+        if (mapped.value.shape() != rows)
+            throw ShapeError(message("a registered layer turned the shape ", rows, " into ",
+                                     mapped.value.shape()));
         return {reshape(mapped.value, call.in.shape()), reshape(mapped.ladj, call.batch)};
     }
 
-    [[nodiscard]] std::string kernel_name(Task /*task*/) const override { return "tensor operations"; }
+    [[nodiscard]] std::string kernel_name(Task /*task*/) const override {
+        return "tensor operations";
+    }
     [[nodiscard]] bool is_fused() const override { return false; }
 
 private:
@@ -75,17 +95,23 @@ private:
 
 }  // namespace
 
-LayerRecipe read_registered(Options& options, Widths widths, const std::string& type, const LayerFactory& factory) {
+LayerRecipe read_registered(Options& options, Widths widths, const std::string& type,
+                            const LayerFactory& factory) {
     Setup setup(options, widths);
     const auto segment = std::make_shared<CallersSegment>(factory(setup));
     LayerRecipe recipe{.summary = type, .restricted = setup.restricted};
-    for (const auto& binding : setup.bindings) recipe.parameter_count += static_cast<double>(binding->shape.size());
-    recipe.build_segment = [segment, bindings = setup.bindings](const Site& site, const SegmentSetting& setting) {
+    for (const auto& binding : setup.bindings)
+        recipe.parameter_count += static_cast<double>(binding->shape.size());
+    recipe.build_segment = [segment, bindings = setup.bindings](const Site& site,
+                                                                const SegmentSetting& setting) {
         for (const auto& binding : bindings) {
             const auto [mean, deviation] = binding->initial;
             binding->parameters = setting.parameters;
-            binding->block = site.parameters->trainable(site.name + '.' + binding->name, binding->shape,
-                [&, centre = mean, reach = std::sqrt(3) * deviation](std::int64_t) { return centre + site.parameters->uniform(reach); });
+            binding->block = site.parameters->trainable(
+                site.name + '.' + binding->name, binding->shape,
+                [&, centre = mean, reach = std::sqrt(3) * deviation](std::int64_t) {
+                    return centre + site.parameters->uniform(reach);
+                });
         }
         return segment;
     };

@@ -20,8 +20,10 @@ struct Call {
     std::uint64_t seed = 0;
     std::int64_t first_row = 0;  ///< of the seed's sequence
     Device device;
-    Tensor more_rows;  ///< a float64 number on the device that is added to first_row, so that a graph draws anew
+    Tensor more_rows;  ///< a float64 number on the device that is added to first_row, so that a
+                       ///< graph draws anew
     Tensor report;     ///< (..., 3), added to by ODE solves
+    std::span<std::byte> workspace;
     bool wants_ladj = true;  ///< an ODE solve is much cheaper without
 };
 
@@ -34,6 +36,8 @@ public:
     [[nodiscard]] virtual Mapped apply(const Call& call) const = 0;
     /// Which kind of kernel serves a task, for people.
     [[nodiscard]] virtual std::string kernel_name(Task task) const = 0;
+    /// See Flow::prepare.
+    [[nodiscard]] virtual std::size_t prepare() const { return 0; }
     /// Whether it runs without the host's help, so that a CUDA graph can hold it.
     [[nodiscard]] virtual bool is_fused() const = 0;
 };
@@ -54,7 +58,8 @@ struct Cotangents {
 /// A segment that is one kernel.
 class Stage : public Segment, public std::enable_shared_from_this<Stage> {
 public:
-    Stage(std::shared_ptr<const nn::Parameters> parameters, int features) : parameters_(std::move(parameters)), features_(features) {}
+    Stage(std::shared_ptr<const nn::Parameters> parameters, int features)
+        : parameters_(std::move(parameters)), features_(features) {}
 
     [[nodiscard]] Mapped apply(const Call& call) const override;
     [[nodiscard]] bool is_fused() const final { return true; }
@@ -63,7 +68,8 @@ public:
     void evaluate(Call call, const Mapped& results, Cotangents cotangents = {}) const;
 
 protected:
-    virtual void run(Task task, Gradients gradients, const kernels::Launch& launch, const Device& device) const = 0;
+    virtual void run(Task task, Gradients gradients, const kernels::Launch& launch,
+                     const Device& device) const = 0;
 
     [[nodiscard]] const nn::Parameters& parameters() const { return *parameters_; }
 

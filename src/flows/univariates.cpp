@@ -12,41 +12,59 @@ namespace {
 
 using transforms::Univariate;
 
-double read_slope(Options& options) { return options.number("slope", 1e-3, {transforms::min_slope, 0.999}); }
+double read_slope(Options& options) {
+    return options.number("slope", 1e-3, {transforms::min_slope, 0.999});
+}
 
-UnivariateRecipe read_additive(Options& /*options*/) { return {"additive", Univariate::of<kernels::Additive>()}; }
+UnivariateRecipe read_additive(Options& /*options*/) {
+    return {"additive", Univariate::of<kernels::Additive>()};
+}
 
-UnivariateRecipe read_affine(Options& options) { return {"affine", transforms::monotonic_affine(read_slope(options))}; }
+UnivariateRecipe read_affine(Options& options) {
+    return {"affine", transforms::monotonic_affine(read_slope(options))};
+}
 
-double read_bound(Options& options) { return options.number("bound", 5, {transforms::min_bound, transforms::max_bound}); }
+double read_bound(Options& options) {
+    return options.number("bound", 5, {transforms::min_bound, transforms::max_bound});
+}
 int read_bins(Options& options) { return options.integer("bins", 8, {1, transforms::max_bins}); }
 
 UnivariateRecipe read_spline(Options& options) {
     const int bins = read_bins(options);
-    return {message("rqs of ", bins, " bins"), transforms::spline(bins, read_bound(options), read_slope(options), options.flag("end_slopes", false))};
+    return {message("rqs of ", bins, " bins"),
+            transforms::spline(bins, read_bound(options), read_slope(options),
+                               options.flag("end_slopes", false))};
 }
 
 UnivariateRecipe read_circular_spline(Options& options) {
     const int bins = read_bins(options);
-    return {message("circular_rqs of ", bins, " bins"), transforms::circular_spline(bins, read_slope(options)), true};
+    return {message("circular_rqs of ", bins, " bins"),
+            transforms::circular_spline(bins, read_slope(options)), true};
 }
 
-UnivariateRecipe read_signed_power(Options& /*options*/) { return {"signed_power", Univariate::of<kernels::SignedPower>()}; }
+UnivariateRecipe read_signed_power(Options& /*options*/) {
+    return {"signed_power", Univariate::of<kernels::SignedPower>()};
+}
 
 UnivariateRecipe read_sos(Options& options) {
     const int degree = options.integer("degree", 4, {0, transforms::max_sos_degree});
-    return {message("sos of degree ", degree), transforms::sum_of_squares(options.integer("polynomials", 3, {1, transforms::max_polynomials}), degree, read_slope(options))};
+    return {message("sos of degree ", degree),
+            transforms::sum_of_squares(
+                options.integer("polynomials", 3, {1, transforms::max_polynomials}), degree,
+                read_slope(options))};
 }
 
 template <bool Bounded>
 UnivariateRecipe read_bernstein(Options& options) {
     const int degree = options.integer("degree", 16, {1, transforms::max_bernstein_degree});
-    return {message(Bounded ? "bounded_" : "", "bernstein of degree ", degree), transforms::bernstein(degree, read_bound(options), Bounded)};
+    return {message(Bounded ? "bounded_" : "", "bernstein of degree ", degree),
+            transforms::bernstein(degree, read_bound(options), Bounded)};
 }
 
 UnivariateRecipe read_gaussianization(Options& options) {
     const int components = options.integer("components", 8, {1, transforms::max_components});
-    return {message("gaussianization of ", components, " components"), transforms::gaussianization(components)};
+    return {message("gaussianization of ", components, " components"),
+            transforms::gaussianization(components)};
 }
 
 int read_signal(Options& options) { return options.integer("signal", 16, {1, limits::width}); }
@@ -55,14 +73,22 @@ UnivariateRecipe read_inner_network(Options& options, bool integrated, int signa
     nn::NetworkOptions network{.activation = nn::Activation::elu};
     if (integrated) {
         network = read_network(options, false, "elu");
-        if (network.residual || !network.bias) options.fail("", "an integrand has biases, and no residual blocks");
+        if (network.residual || !network.bias)
+            options.fail("", "an integrand has biases, and no residual blocks");
     } else {
-        network.hidden_features = options.integers("hidden_features", network.hidden_features, {1, limits::width}, {0, limits::hidden_layers});
+        network.hidden_features = options.integers("hidden_features", network.hidden_features,
+                                                   {1, limits::width}, {0, limits::hidden_layers});
     }
-    if (network.hidden_features.empty()) options.fail("hidden_features", "needs at least one layer");
+    if (network.hidden_features.empty())
+        options.fail("hidden_features", "needs at least one layer");
     return {.summary = integrated ? "umnn" : "mnn",
-            .univariate = {.shapes = integrated ? std::vector<Shape>{{signal}, {}} : std::vector<Shape>{{signal}}},
-            .build_network = [=](const Site& site) { return std::make_shared<transforms::NeuralBijection>(site, integrated, signal, network); },
+            .univariate = {.shapes = integrated ? std::vector<Shape>{{signal}, {}}
+                                                : std::vector<Shape>{{signal}}},
+            .build_network =
+                [=](const Site& site) {
+                    return std::make_shared<transforms::NeuralBijection>(site, integrated, signal,
+                                                                         network);
+                },
             .parameters_per_feature = network.parameter_count(signal + 1, 1)};
 }
 
@@ -76,7 +102,17 @@ struct Type {
     UnivariateRecipe (*read)(Options&);
 };
 
-constexpr auto types = std::to_array<Type>({{"additive", read_additive}, {"affine", read_affine}, {"rqs", read_spline}, {"circular_rqs", read_circular_spline}, {"signed_power", read_signed_power}, {"sos", read_sos}, {"bernstein", read_bernstein<false>}, {"bounded_bernstein", read_bernstein<true>}, {"gaussianization", read_gaussianization}, {"mnn", read_network_bijection<false>}, {"umnn", read_network_bijection<true>}});
+constexpr auto types = std::to_array<Type>({{"additive", read_additive},
+                                            {"affine", read_affine},
+                                            {"rqs", read_spline},
+                                            {"circular_rqs", read_circular_spline},
+                                            {"signed_power", read_signed_power},
+                                            {"sos", read_sos},
+                                            {"bernstein", read_bernstein<false>},
+                                            {"bounded_bernstein", read_bernstein<true>},
+                                            {"gaussianization", read_gaussianization},
+                                            {"mnn", read_network_bijection<false>},
+                                            {"umnn", read_network_bijection<true>}});
 
 }  // namespace
 
@@ -87,13 +123,15 @@ UnivariateRecipe read_univariate(const std::string& type, Options& options) {
 UnivariateRecipe read_neural(Options& options, bool integrated) {
     const int signal = read_signal(options);
     UnivariateRecipe recipe;
-    options.object("network", "{}", [&](Options& inner) { recipe = read_inner_network(inner, integrated, signal); });
+    options.object("network", "{}",
+                   [&](Options& inner) { recipe = read_inner_network(inner, integrated, signal); });
     return recipe;
 }
 
 UnivariateRecipe read_univariate(Options& options) {
     UnivariateRecipe recipe;
-    options.object("univariate", R"({"type": "affine"})", [&](Options& inner) { recipe = choose_type(inner, types).read(inner); });
+    options.object("univariate", R"({"type": "affine"})",
+                   [&](Options& inner) { recipe = choose_type(inner, types).read(inner); });
     return recipe;
 }
 

@@ -41,7 +41,9 @@ std::string as_text(const T* values, std::int64_t count, int width, char delimit
     std::string text(count * longest, '\0');
     char* at = text.data();
     for (std::int64_t i = 0; i < count; ++i) {
-        at = std::to_chars(at, at + longest, std::isnan(values[i]) ? std::abs(values[i]) : values[i]).ptr;
+        at =
+            std::to_chars(at, at + longest, std::isnan(values[i]) ? std::abs(values[i]) : values[i])
+                .ptr;
         *at++ = (i + 1) % width == 0 ? '\n' : delimiter;
     }
     text.resize(at - text.data());
@@ -51,7 +53,9 @@ std::string as_text(const T* values, std::int64_t count, int width, char delimit
 }  // namespace
 
 ArrayReader::ArrayReader(const std::filesystem::path& path, const ReadOptions& options)
-    : source_(has_extension(path, ".npy") ? io::open_npy(path, options) : io::open_text(path, options)), dtype_(options.dtype) {}
+    : source_(has_extension(path, ".npy") ? io::open_npy(path, options)
+                                          : io::open_text(path, options)),
+      dtype_(options.dtype) {}
 
 int ArrayReader::width() const { return source_->width(); }
 std::vector<std::string> ArrayReader::names() const { return source_->names(); }
@@ -78,23 +82,33 @@ Tensor ArrayReader::read() {
     return whole;
 }
 
-ArrayWriter::ArrayWriter(const std::filesystem::path& path, DType dtype, std::optional<int> width, const std::vector<std::string>& names)
-    : file_(std::make_shared<io::OutputFile>(path)), dtype_(dtype), width_(width), delimiter_(delimiter_for(path)) {
+ArrayWriter::ArrayWriter(const std::filesystem::path& path, DType dtype, std::optional<int> width,
+                         const std::vector<std::string>& names)
+    : file_(std::make_shared<io::OutputFile>(path)),
+      dtype_(dtype),
+      width_(width),
+      delimiter_(delimiter_for(path)) {
     if (delimiter_ == 0) {
         file_->write(io::npy_header(dtype_, 0, width_));
         return;
     }
-    for (const std::string& name : names) file_->write(header_cell(name) + (&name == &names.back() ? '\n' : delimiter_));
+    for (const std::string& name : names)
+        file_->write(header_cell(name) + (&name == &names.back() ? '\n' : delimiter_));
 }
 
 void ArrayWriter::write(const Tensor& rows) {
     if (rows.rank() != (width_ ? 2 : 1) || (width_ && rows.shape()[1] != *width_)) {
-        throw ShapeError(message("cannot write the shape ", rows.shape(), " to a file of ", width_.value_or(1), " columns"));
+        throw ShapeError(message("cannot write the shape ", rows.shape(), " to a file of ",
+                                 width_.value_or(1), " columns"));
     }
     const Tensor host = rows.to(Device::cpu()).to(dtype_).detach().contiguous();
     rows_ += host.shape()[0];
-    if (delimiter_ == 0) return file_->write({static_cast<const char*>(host.bytes()), host.size() * size_of(dtype_)});
-    file_->write(with_type(dtype_, [&]<class T>() { return as_text(host.data<T>(), host.size(), width_.value_or(1), delimiter_); }));
+    if (delimiter_ == 0)
+        return file_->write(
+            {static_cast<const char*>(host.bytes()), host.size() * size_of(dtype_)});
+    file_->write(with_type(dtype_, [&]<class T>() {
+        return as_text(host.data<T>(), host.size(), width_.value_or(1), delimiter_);
+    }));
 }
 
 void ArrayWriter::flush() {
@@ -108,7 +122,9 @@ void ArrayWriter::commit() {
 }
 
 void write_array(const std::filesystem::path& path, const Tensor& tensor) {
-    ArrayWriter writer(path, tensor.dtype(), tensor.rank() == 2 ? std::optional(static_cast<int>(tensor.shape()[1])) : std::nullopt);
+    ArrayWriter writer(
+        path, tensor.dtype(),
+        tensor.rank() == 2 ? std::optional(static_cast<int>(tensor.shape()[1])) : std::nullopt);
     writer.write(tensor);
     writer.commit();
 }

@@ -16,6 +16,7 @@ struct Dialect {
 };
 
 /// Works the layout out from the first lines of a file. Fails through `file` where it is ambiguous.
-Dialect find_dialect(std::span<const std::string_view> lines, const ReadOptions& options, const InputFile& file);
+Dialect find_dialect(std::span<const std::string_view> lines, const ReadOptions& options,
+                     const InputFile& file);
 
 }  // namespace flowgpu::io

@@ -18,6 +18,7 @@ struct ElementType {
 
 /// Converts `count` stored numbers, and writes them `stride` apart.
 template <Real T>
-void decode(ElementType type, const std::byte* stored, std::int64_t count, T* out, std::int64_t stride = 1);
+void decode(ElementType type, const std::byte* stored, std::int64_t count, T* out,
+            std::int64_t stride = 1);
 
 }  // namespace flowgpu::io

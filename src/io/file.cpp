@@ -19,9 +19,11 @@ std::string last_error() { return std::generic_category().message(errno); }
 
 }  // namespace
 
-InputFile::InputFile(fs::path path) : path_(std::move(path)), file_(std::fopen(path_.c_str(), "rbe"), std::fclose) {
-    struct stat status {};
-    if (file_ == nullptr || fstat(fileno(file_.get()), &status) != 0) fail("cannot open: " + last_error());
+InputFile::InputFile(fs::path path)
+    : path_(std::move(path)), file_(std::fopen(path_.c_str(), "rbe"), std::fclose) {
+    struct stat status{};
+    if (file_ == nullptr || fstat(fileno(file_.get()), &status) != 0)
+        fail("cannot open: " + last_error());
     if (S_ISDIR(status.st_mode)) fail("is a directory");
     if (S_ISREG(status.st_mode)) size_ = status.st_size;
 }
@@ -33,7 +35,8 @@ std::size_t InputFile::read_some(void* into, std::size_t bytes) {
 }
 
 void InputFile::read(void* into, std::size_t bytes, std::string_view what) {
-    if (read_some(into, bytes) != bytes) fail(message("the file is truncated: it ends inside ", what));
+    if (read_some(into, bytes) != bytes)
+        fail(message("the file is truncated: it ends inside ", what));
 }
 
 std::string InputFile::read_text(std::size_t most) {
@@ -46,11 +49,13 @@ void InputFile::seek(std::int64_t position) {
     if (fseeko(file_.get(), position, SEEK_SET) != 0) fail("cannot seek: " + last_error());
 }
 
-void InputFile::fail(const std::string& cause) const { throw FileError(path_.string() + ": " + cause); }
+void InputFile::fail(const std::string& cause) const {
+    throw FileError(path_.string() + ": " + cause);
+}
 
 OutputFile::OutputFile(fs::path path) : path_(std::move(path)), file_(stdout, std::fflush) {
     if (path_.empty()) return;
-    struct stat status {};
+    struct stat status{};
     const bool exists = stat(path_.c_str(), &status) == 0;
     if (exists && !S_ISREG(status.st_mode)) {
         file_ = {std::fopen(path_.c_str(), "wbe"), std::fclose};
@@ -58,9 +63,11 @@ OutputFile::OutputFile(fs::path path) : path_(std::move(path)), file_(stdout, st
         std::error_code error;
         target_ = fs::weakly_canonical(path_, error);
         if (error) target_ = path_;
-        temporary_ = target_.parent_path() / message(".flowgpu-", getpid(), '-', std::random_device{}(), ".tmp");
+        temporary_ = target_.parent_path() /
+                     message(".flowgpu-", getpid(), '-', std::random_device{}(), ".tmp");
         file_ = {std::fopen(temporary_.c_str(), "wbxe"), std::fclose};
-        if (file_ != nullptr && exists) static_cast<void>(fchmod(fileno(file_.get()), status.st_mode & 0777U));
+        if (file_ != nullptr && exists)
+            static_cast<void>(fchmod(fileno(file_.get()), status.st_mode & 0777U));
     } else {
         fail();
     }
@@ -72,7 +79,8 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::write(std::string_view bytes) {
-    if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) fail();
+    if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size())
+        fail();
 }
 
 void OutputFile::rewrite_start(std::string_view bytes) {
@@ -94,7 +102,8 @@ void OutputFile::commit() {
 
 void OutputFile::fail() const {
     const std::string cause = last_error();
-    throw FileError(message(path_.empty() ? "standard output" : path_.string(), ": cannot write: ", cause));
+    throw FileError(
+        message(path_.empty() ? "standard output" : path_.string(), ": cannot write: ", cause));
 }
 
 }  // namespace flowgpu::io

@@ -26,18 +26,22 @@ public:
     bool end_array() override { return close(); }
 
     bool key(string_t& name) override {
-        if (!keys_.back().insert(name).second) throw DefinitionError(message("the key \"", name, "\" appears twice"));
+        if (!keys_.back().insert(name).second)
+            throw DefinitionError(message("the key \"", name, "\" appears twice"));
         return true;
     }
 
-    bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
-        const std::string_view text = error.what();  // "[json.exception.parse_error.101] parse error at ..."
+    bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                     const Json::exception& error) override {
+        const std::string_view text =
+            error.what();  // "[json.exception.parse_error.101] parse error at ..."
         throw DefinitionError(message("invalid JSON: ", text.substr(text.find(' ') + 1, 300)));
     }
 
 private:
     bool open() {
-        if (keys_.size() == limits::nesting) throw DefinitionError(message("JSON is nested more than ", limits::nesting, " deep"));
+        if (keys_.size() == limits::nesting)
+            throw DefinitionError(message("JSON is nested more than ", limits::nesting, " deep"));
         keys_.emplace_back();
         return true;
     }
@@ -52,7 +56,8 @@ private:
 }  // namespace
 
 std::shared_ptr<Json> parse_json(std::string_view text) {
-    if (std::ssize(text) > limits::json_bytes) throw DefinitionError(message("JSON is longer than ", limits::json_bytes, " bytes"));
+    if (std::ssize(text) > limits::json_bytes)
+        throw DefinitionError(message("JSON is longer than ", limits::json_bytes, " bytes"));
     Checker checker;
     Json::sax_parse(text, &checker, Json::input_format_t::json, true, true);
     return std::make_shared<Json>(Json::parse(text, nullptr, true, true));

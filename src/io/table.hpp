@@ -40,8 +40,10 @@ private:
     std::vector<std::string> names_;
 };
 
-std::unique_ptr<TableSource> open_npy(const std::filesystem::path& path, const ReadOptions& options);
-std::unique_ptr<TableSource> open_text(const std::filesystem::path& path, const ReadOptions& options);
+std::unique_ptr<TableSource> open_npy(const std::filesystem::path& path,
+                                      const ReadOptions& options);
+std::unique_ptr<TableSource> open_text(const std::filesystem::path& path,
+                                       const ReadOptions& options);
 
 /// Always of the same length, so that it can be written again once the rows are counted.
 std::string npy_header(DType dtype, std::int64_t rows, std::optional<int> width);

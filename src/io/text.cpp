@@ -15,10 +15,14 @@ public:
     explicit Lines(InputFile& file) : file_(&file) {
         refill();
         if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
-        if (rest_.starts_with("\xFF\xFE") || rest_.starts_with("\xFE\xFF")) file.fail("the text is UTF-16; save it as UTF-8 or as CSV");
-        if (rest_.starts_with("\x93NUMPY")) file.fail("this is a NumPy array; give it the extension .npy");
-        if (rest_.find('\0') != std::string_view::npos) file.fail("this is neither plain text nor .npy; unpack it, or save it as one of them");
-        if (std::ranges::count(rest_, '\n') == 0 && std::ranges::count(rest_, '\r') > 0) ending_ = '\r';
+        if (rest_.starts_with("\xFF\xFE") || rest_.starts_with("\xFE\xFF"))
+            file.fail("the text is UTF-16; save it as UTF-8 or as CSV");
+        if (rest_.starts_with("\x93NUMPY"))
+            file.fail("this is a NumPy array; give it the extension .npy");
+        if (rest_.find('\0') != std::string_view::npos)
+            file.fail("this is neither plain text nor .npy; unpack it, or save it as one of them");
+        if (std::ranges::count(rest_, '\n') == 0 && std::ranges::count(rest_, '\r') > 0)
+            ending_ = '\r';
     }
 
     /// The first lines, without consuming them. They are valid until `next`.
@@ -58,7 +62,8 @@ private:
     void refill() {
         constexpr std::size_t piece = 1 << 20;
         const std::size_t kept = rest_.size();
-        if (kept - (rest_.rfind(ending_) + 1) > limits::line_bytes) file_->fail(message("a line is longer than ", limits::line_bytes, " bytes"));
+        if (kept - (rest_.rfind(ending_) + 1) > limits::line_bytes)
+            file_->fail(message("a line is longer than ", limits::line_bytes, " bytes"));
         if (kept > 0) std::memmove(buffer_.data(), rest_.data(), kept);
         buffer_.resize(std::max(buffer_.size(), kept + piece));
         const std::size_t added = file_->read_some(&buffer_[kept], piece);
@@ -79,7 +84,10 @@ private:
 class TextSource final : public TableSource {
 public:
     TextSource(const std::filesystem::path& path, const ReadOptions& options)
-        : TableSource(path), lines_(file_), dialect_(find_dialect(lines_.peek(), options, file_)), wanted_(dialect_.columns.count) {
+        : TableSource(path),
+          lines_(file_),
+          dialect_(find_dialect(lines_.peek(), options, file_)),
+          wanted_(dialect_.columns.count) {
         choose(dialect_.columns, options);
         for (const int column : chosen_) wanted_[column] = 1;
         for (std::size_t i = 0; i < dialect_.preamble_lines; ++i) lines_.next();
@@ -105,14 +113,17 @@ public:
     }
 
     [[nodiscard]] double progress() const override {
-        return file_.size() <= 0 ? 0 : static_cast<double>(lines_.bytes_consumed()) / static_cast<double>(file_.size());
+        return file_.size() <= 0 ? 0
+                                 : static_cast<double>(lines_.bytes_consumed()) /
+                                       static_cast<double>(file_.size());
     }
 
 private:
     /// The usual line, in one pass without copies. Gives up on anything else.
     template <class T>
     bool parse_plain(std::string_view line, T* values) const {
-        if (dialect_.mark == DecimalMark::comma || (wanted_[0] == 0 && is_comment(line))) return false;
+        if (dialect_.mark == DecimalMark::comma || (wanted_[0] == 0 && is_comment(line)))
+            return false;
         const char delimiter = dialect_.delimiter;
         const char* at = line.data();
         const char* const end = at + line.size();
@@ -140,8 +151,10 @@ private:
         std::vector<std::string> cells = split_cells(line, dialect_.delimiter);
         while (cells.size() > wanted_.size() && cells.back().empty()) cells.pop_back();
         if (cells.size() != wanted_.size()) {
-            file_.fail(message("line ", lines_.number(), ", column ", std::min(cells.size(), wanted_.size()) + 1, ": the line has ",
-                               cells.size(), cells.size() == 1 ? " cell" : " cells", ", and the others have ", wanted_.size()));
+            file_.fail(message("line ", lines_.number(), ", column ",
+                               std::min(cells.size(), wanted_.size()) + 1, ": the line has ",
+                               cells.size(), cells.size() == 1 ? " cell" : " cells",
+                               ", and the others have ", wanted_.size()));
         }
         for (const int column : chosen_) {
             const std::optional<T> value = parse_number<T>(cells[column], dialect_.mark);
@@ -152,10 +165,15 @@ private:
 
     [[noreturn]] void reject(const std::string& cell, int column) const {
         const Columns& columns = dialect_.columns;
-        const std::string name = columns.names.empty() || columns.names_are_a_guess ? "" : " (" + columns.names[column] + ")";
-        std::string cause = cell.empty() ? "the cell is empty" : message('"', cell.substr(0, 40), "\" is not a number");
+        const std::string name = columns.names.empty() || columns.names_are_a_guess
+                                     ? ""
+                                     : " (" + columns.names[column] + ")";
+        std::string cause = cell.empty() ? "the cell is empty"
+                                         : message('"', cell.substr(0, 40), "\" is not a number");
         if (parse_number<double>(cell, DecimalMark::either)) {
-            cause += message(" in a file of decimal ", dialect_.mark == DecimalMark::comma ? "commas" : "points", "; remove any thousands separators");
+            cause += message(" in a file of decimal ",
+                             dialect_.mark == DecimalMark::comma ? "commas" : "points",
+                             "; remove any thousands separators");
         }
         file_.fail(message("line ", lines_.number(), ", column ", column + 1, name, ": ", cause));
     }
@@ -167,7 +185,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<TableSource> open_text(const std::filesystem::path& path, const ReadOptions& options) {
+std::unique_ptr<TableSource> open_text(const std::filesystem::path& path,
+                                       const ReadOptions& options) {
     return std::make_unique<TextSource>(path, options);
 }
 

@@ -11,7 +11,8 @@ Matrix submatrix(const Matrix& matrix, int first_row, int rows, int first_column
 Matrix filled(int outputs, int inputs, Source weight);
 
 /// matrix in + addend, in a new buffer.
-compiler::Slot product(compiler::Builder& builder, const Matrix& matrix, compiler::Slot in, compiler::Slot addend = {});
+compiler::Slot product(compiler::Builder& builder, const Matrix& matrix, compiler::Slot in,
+                       compiler::Slot addend = {});
 
 /// The constants that layer normalisation needs when it is written with products.
 struct NormalizationConstants {
@@ -26,8 +27,8 @@ struct NormalizationConstants {
 class Linearized {
 public:
     /// `sums` is the first stage's result, before its activation.
-    Linearized(compiler::Builder& builder, const Network& network, compiler::Slot sums, bool with_tangents,
-               NormalizationConstants constants = {});
+    Linearized(compiler::Builder& builder, const Network& network, compiler::Slot sums,
+               bool with_tangents, NormalizationConstants constants = {});
 
     /// The input of the last stage.
     [[nodiscard]] compiler::Slot hidden() const { return hidden_; }
@@ -46,7 +47,8 @@ private:
     [[nodiscard]] compiler::Slot centre(int stage, compiler::Slot in) const;
     [[nodiscard]] compiler::Slot spread(int stage, compiler::Slot one) const;
     /// sum(a b) / (width - 1), plus epsilon if `regularized`.
-    [[nodiscard]] compiler::Slot covariance(int stage, compiler::Slot a, compiler::Slot b, bool regularized) const;
+    [[nodiscard]] compiler::Slot covariance(int stage, compiler::Slot a, compiler::Slot b,
+                                            bool regularized) const;
 
     compiler::Builder* builder_;
     const Network* network_;

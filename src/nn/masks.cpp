@@ -26,12 +26,15 @@ MaskDesign::MaskDesign(const Mask& adjacency) {
     for (const Row& row : rows) row_classes_.push_back(classes[row]);
 
     const int count = static_cast<int>(examples.size());
-    reads_ = Mask(count, adjacency.columns, [&](int a, int column) { return adjacency(examples[a], column); });
+    reads_ = Mask(count, adjacency.columns,
+                  [&](int a, int column) { return adjacency(examples[a], column); });
     contains_ = Mask(count, count, [&](int a, int b) {
         const Row& outer = rows[examples[a]];
         const Row& inner = rows[examples[b]];
         return b <= a && std::equal(inner.begin() + 1, inner.end(), outer.begin() + 1,
-                                    [](std::uint64_t small, std::uint64_t large) { return (small & ~large) == 0; });
+                                    [](std::uint64_t small, std::uint64_t large) {
+                                        return (small & ~large) == 0;
+                                    });
     });
 }
 
@@ -64,8 +67,11 @@ MaskDesign::Classes MaskDesign::outputs(int repeat) const {
 
 Mask MaskDesign::between(const Classes& before, const Classes& after) const {
     const int rows = static_cast<int>(after.size());
-    if (before.empty()) return {rows, reads_.columns, [&](int row, int column) { return reads_(after[row], column); }};
-    return {rows, static_cast<int>(before.size()), [&](int row, int column) { return contains_(after[row], before[column]); }};
+    if (before.empty())
+        return {rows, reads_.columns,
+                [&](int row, int column) { return reads_(after[row], column); }};
+    return {rows, static_cast<int>(before.size()),
+            [&](int row, int column) { return contains_(after[row], before[column]); }};
 }
 
 }  // namespace flowgpu::nn

@@ -16,11 +16,14 @@ struct Mask {
     Mask(int row_count, int column_count, Rule allowed) : rows(row_count), columns(column_count) {
         cells.reserve(static_cast<std::size_t>(rows) * columns);
         for (int row = 0; row < rows; ++row) {
-            for (int column = 0; column < columns; ++column) cells.push_back(allowed(row, column) ? 1 : 0);
+            for (int column = 0; column < columns; ++column)
+                cells.push_back(allowed(row, column) ? 1 : 0);
         }
     }
 
-    bool operator()(int row, int column) const { return cells[static_cast<std::size_t>(row) * columns + column] != 0; }
+    bool operator()(int row, int column) const {
+        return cells[static_cast<std::size_t>(row) * columns + column] != 0;
+    }
 };
 
 /// Designs the masks of a network whose outputs may read only the inputs that an adjacency matrix

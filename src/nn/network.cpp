@@ -25,13 +25,16 @@ public:
         int module = 0;
         for (const int width : options_->hidden_features) {
             if (!options_->residual || network.empty() || width != units.count) {
-                const Units next{width, design_ != nullptr ? design_->hidden(width, units.classes) : MaskDesign::Classes{}};
+                const Units next{width, design_ != nullptr ? design_->hidden(width, units.classes)
+                                                           : MaskDesign::Classes{}};
                 network.push_back({linear(message(name, '.', module++), units, next)});
                 units = next;
             }
             if (options_->residual) {
-                network.push_back({linear(message(name, '.', module, ".0"), units, units), options_->activation});
-                network.push_back({.matrix = linear(message(name, '.', module, ".2"), units, units), .adds_skip = true});
+                network.push_back(
+                    {linear(message(name, '.', module, ".0"), units, units), options_->activation});
+                network.push_back({.matrix = linear(message(name, '.', module, ".2"), units, units),
+                                   .adds_skip = true});
             } else {
                 network.back().activation = options_->activation;
             }
@@ -45,16 +48,24 @@ public:
 private:
     [[nodiscard]] Matrix linear(const std::string& name, const Units& from, const Units& to) const {
         const std::int64_t inputs = from.count;
-        const auto initial = [&](std::int64_t) { return parameters_->uniform(1 / std::sqrt(static_cast<double>(inputs))); };
+        const auto initial = [&](std::int64_t) {
+            return parameters_->uniform(1 / std::sqrt(static_cast<double>(inputs)));
+        };
         const Block weight = parameters_->trainable(name + ".weight", {to.count, inputs}, initial);
-        Matrix matrix{to.count, from.count, [=](int output, int input) { return weight[output * inputs + input]; }, {}};
+        Matrix matrix{to.count,
+                      from.count,
+                      [=](int output, int input) { return weight[output * inputs + input]; },
+                      {}};
         if (options_->bias) {
-            matrix.bias = [bias = parameters_->trainable(name + ".bias", {to.count}, initial)](int output) { return bias[output]; };
+            matrix.bias = [bias = parameters_->trainable(name + ".bias", {to.count}, initial)](
+                              int output) { return bias[output]; };
         }
         if (design_ != nullptr) {
             const Mask fresh = design_->between(from.classes, to.classes);
-            const std::vector<double>* mask = &parameters_->structure(
-                name + ".mask", {{to.count, inputs}, {fresh.cells.begin(), fresh.cells.end()}, Record::Kind::boolean});
+            const std::vector<double>* mask =
+                &parameters_->structure(name + ".mask", {{to.count, inputs},
+                                                         {fresh.cells.begin(), fresh.cells.end()},
+                                                         Record::Kind::boolean});
             matrix.weight = [=](int output, int input) {
                 const std::int64_t index = output * inputs + input;
                 return (*mask)[index] != 0 ? weight[index] : kernels::zero_source;
@@ -79,14 +90,16 @@ double NetworkOptions::parameter_count(double inputs, double outputs) const {
     return count + (inputs + 1) * outputs;
 }
 
-Network make_mlp(Parameters& parameters, const std::string& name, int inputs, int outputs, const NetworkOptions& options) {
+Network make_mlp(Parameters& parameters, const std::string& name, int inputs, int outputs,
+                 const NetworkOptions& options) {
     return NetworkMaker(parameters, options, nullptr).make(name, {inputs, {}}, {outputs, {}});
 }
 
-Network make_masked_mlp(Parameters& parameters, const std::string& name, const Mask& adjacency, int repeat,
-                        const NetworkOptions& options) {
+Network make_masked_mlp(Parameters& parameters, const std::string& name, const Mask& adjacency,
+                        int repeat, const NetworkOptions& options) {
     const MaskDesign design(adjacency);
-    return NetworkMaker(parameters, options, &design).make(name, {adjacency.columns, {}}, {adjacency.rows * repeat, design.outputs(repeat)});
+    return NetworkMaker(parameters, options, &design)
+        .make(name, {adjacency.columns, {}}, {adjacency.rows * repeat, design.outputs(repeat)});
 }
 
 Network make_constant(int outputs, std::function<Source(int)> source, bool trainable) {

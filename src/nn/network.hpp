@@ -35,11 +35,12 @@ struct NetworkOptions {
 };
 
 /// Declares a multilayer perceptron, with its tensors named as in Zuko's MLP.
-Network make_mlp(Parameters& parameters, const std::string& name, int inputs, int outputs, const NetworkOptions& options);
+Network make_mlp(Parameters& parameters, const std::string& name, int inputs, int outputs,
+                 const NetworkOptions& options);
 
 /// The same for Zuko's MaskedMLP, with `repeat` outputs for each row of the adjacency.
-Network make_masked_mlp(Parameters& parameters, const std::string& name, const Mask& adjacency, int repeat,
-                        const NetworkOptions& options);
+Network make_masked_mlp(Parameters& parameters, const std::string& name, const Mask& adjacency,
+                        int repeat, const NetworkOptions& options);
 
 /// A network without inputs, whose outputs are just these numbers.
 Network make_constant(int outputs, std::function<Source(int output)> source, bool trainable);

@@ -22,7 +22,8 @@ void Parameters::allow_alias(const std::string& name, const std::string& alias) 
 
 Record Parameters::claim(const std::string& name, const Shape& shape) {
     auto node = loaded_.extract(name);
-    if (node.empty()) throw DefinitionError(message("the tensor \"", name, "\" of shape ", shape, " is missing"));
+    if (node.empty())
+        throw DefinitionError(message("the tensor \"", name, "\" of shape ", shape, " is missing"));
     Record& record = node.mapped();
     if (record.shape != shape) {
         throw DefinitionError(message("the tensor \"", name, "\" has the shape ", record.shape,
@@ -34,7 +35,8 @@ Record Parameters::claim(const std::string& name, const Shape& shape) {
     return std::move(record);
 }
 
-Block Parameters::add(const std::string& name, const Shape& shape, const Initial& initial, bool extra) {
+Block Parameters::add(const std::string& name, const Shape& shape, const Initial& initial,
+                      bool extra) {
     std::vector<double>& values = extra ? host_extras_ : host_flat_;
     const Block block{static_cast<std::int32_t>(values.size()), extra};
     if (is_loaded_) {
@@ -66,16 +68,21 @@ Block Parameters::fixed(const std::vector<double>& values) {
     return block;
 }
 
-Block Parameters::derived(const std::vector<std::string>& inputs, std::int64_t size, Formula formula) {
-    Derived& entry = derived_.emplace_back(Derived{{}, fixed(std::vector<double>(size)), std::move(formula)});
+Block Parameters::derived(const std::vector<std::string>& inputs, std::int64_t size,
+                          Formula formula) {
+    Derived& entry =
+        derived_.emplace_back(Derived{{}, fixed(std::vector<double>(size)), std::move(formula)});
     for (const std::string& name : inputs) entry.inputs.push_back(entries_.at(name));
     return entry.block;
 }
 
-double Parameters::value(Source source) const { return source >= 0 ? host_flat_[source] : host_extras_[~source]; }
+double Parameters::value(Source source) const {
+    return source >= 0 ? host_flat_[source] : host_extras_[~source];
+}
 
 double Parameters::uniform(double bound) {
-    const kernels::RandomBits bits = kernels::random_bits(seed_, kernels::Purpose::initial_weights, draws_++, 0);
+    const kernels::RandomBits bits =
+        kernels::random_bits(seed_, kernels::Purpose::initial_weights, draws_++, 0);
     return bound * (2 * kernels::unit_interval<double>(bits.a, bits.b) - 1);
 }
 
@@ -97,8 +104,9 @@ std::vector<int> Parameters::permutation(int count) {
 
 void Parameters::finish(DType dtype, const Device& device) {
     if (!loaded_.empty()) {
-        throw DefinitionError(message("the tensor \"", loaded_.begin()->first, "\" has no place in the definition",
-                                      loaded_.size() > 1 ? message(", nor have ", loaded_.size() - 1, " more") : ""));
+        throw DefinitionError(
+            message("the tensor \"", loaded_.begin()->first, "\" has no place in the definition",
+                    loaded_.size() > 1 ? message(", nor have ", loaded_.size() - 1, " more") : ""));
     }
     flat_ = Tensor::from(host_flat_, {std::ssize(host_flat_)}, dtype, device);
     leaf_ = flat_.with_grad();
@@ -112,7 +120,8 @@ std::uint64_t Parameters::version() const { return detail::TensorAccess::version
 std::vector<Tensor> Parameters::Derived::inputs_in(const Tensor& flat) const {
     std::vector<Tensor> views;
     views.reserve(inputs.size());
-    for (const Entry& input : inputs) views.push_back(flat_part(flat, input.block.first, input.shape));
+    for (const Entry& input : inputs)
+        views.push_back(flat_part(flat, input.block.first, input.shape));
     return views;
 }
 
@@ -128,7 +137,8 @@ kernels::Weights Parameters::current() const {
     return {const_cast<void*>(flat_.bytes()), const_cast<void*>(extras_.bytes())};
 }
 
-void Parameters::accumulate(const Tensor& gradient, const std::function<void(const kernels::Weights&)>& run) const {
+void Parameters::accumulate(const Tensor& gradient,
+                            const std::function<void(const kernels::Weights&)>& run) const {
     const Tensor g_extras = Tensor::zeros(extras_.shape(), gradient.dtype(), gradient.device());
     run({gradient.mutable_bytes(), g_extras.mutable_bytes()});
     const GradMode recording(true);
@@ -136,9 +146,11 @@ void Parameters::accumulate(const Tensor& gradient, const std::function<void(con
         std::vector<Tensor> inputs = entry.inputs_in(flat_);
         for (Tensor& input : inputs) input = input.to(gradient.device()).with_grad();
         const Tensor value = entry.formula(inputs);
-        const std::vector<Tensor> parts = grad({value}, inputs, {{flat_part(g_extras, entry.block.first, value.shape())}});
+        const std::vector<Tensor> parts =
+            grad({value}, inputs, {{flat_part(g_extras, entry.block.first, value.shape())}});
         const std::vector<Tensor> sums = entry.inputs_in(gradient);
-        for (std::size_t i = 0; i < sums.size(); ++i) detail::map_into(sums[i], kernels::Function::add, sums[i], parts[i]);
+        for (std::size_t i = 0; i < sums.size(); ++i)
+            detail::map_into(sums[i], kernels::Function::add, sums[i], parts[i]);
     }
 }
 
@@ -150,7 +162,9 @@ std::map<std::string, Tensor> Parameters::split(const Tensor& flat) const {
     return views;
 }
 
-Tensor Parameters::constants(Block block, int count) const { return flat_part(extras_, block.first, {count}); }
+Tensor Parameters::constants(Block block, int count) const {
+    return flat_part(extras_, block.first, {count});
+}
 
 void Parameters::assign(const std::string& name, Block block, const std::vector<double>& values) {
     const Shape shape{std::ssize(values)};

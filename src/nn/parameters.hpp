@@ -64,7 +64,8 @@ public:
 
     /// Numbers that the definition fixes, and that are not saved.
     Block fixed(const std::vector<double>& values);
-    /// `size` numbers that are kept equal to a function, in tensor operations, of trainable tensors.
+    /// `size` numbers that are kept equal to a function, in tensor operations, of trainable
+    /// tensors.
     Block derived(const std::vector<std::string>& inputs, std::int64_t size, Formula formula);
 
     /// Only before `finish`.
@@ -87,7 +88,8 @@ public:
 
     /// Calls `run` with where gradients are added, and has them all arrive in `gradient`, which is
     /// shaped like `flat`.
-    void accumulate(const Tensor& gradient, const std::function<void(const kernels::Weights&)>& run) const;
+    void accumulate(const Tensor& gradient,
+                    const std::function<void(const kernels::Weights&)>& run) const;
 
     /// Views of the trainable tensors in a tensor that is shaped like `flat`.
     [[nodiscard]] std::map<std::string, Tensor> split(const Tensor& flat) const;

@@ -14,14 +14,19 @@ namespace {
 /// not yet known.
 class Waiting {
 public:
-    Waiting(const Stage& stage, int groups) : matrix_(&stage.matrix), group_(stage.matrix.outputs / groups), counts_(groups, stage.adds_skip ? 1 : 0) {
+    Waiting(const Stage& stage, int groups)
+        : matrix_(&stage.matrix),
+          group_(stage.matrix.outputs / groups),
+          counts_(groups, stage.adds_skip ? 1 : 0) {
         for (int output = 0; output < matrix_->outputs; ++output) {
-            for (int input = 0; input < matrix_->inputs; ++input) counts_[output / group_] += reads(output, input);
+            for (int input = 0; input < matrix_->inputs; ++input)
+                counts_[output / group_] += reads(output, input);
         }
     }
 
     void learn_input(int input) {
-        for (int output = 0; output < matrix_->outputs; ++output) counts_[output / group_] -= reads(output, input);
+        for (int output = 0; output < matrix_->outputs; ++output)
+            counts_[output / group_] -= reads(output, input);
     }
     void learn_skip(int unit) { --counts_[unit]; }
 
@@ -36,7 +41,9 @@ public:
     }
 
 private:
-    [[nodiscard]] int reads(int output, int input) const { return matrix_->weight(output, input) != kernels::zero_source ? 1 : 0; }
+    [[nodiscard]] int reads(int output, int input) const {
+        return matrix_->weight(output, input) != kernels::zero_source ? 1 : 0;
+    }
 
     const Matrix* matrix_;
     int group_;
@@ -50,14 +57,18 @@ std::span<const int> newest(const Levels& levels) {
 }  // namespace
 
 Sweep::Sweep(Network network, int features, const std::vector<int>& input_features)
-    : network_(std::move(network)), units_(network_.size()), outputs_per_feature_(network_.back().matrix.outputs / features) {
+    : network_(std::move(network)),
+      units_(network_.size()),
+      outputs_per_feature_(network_.back().matrix.outputs / features) {
     const std::size_t stages = network_.size();
     std::vector<Waiting> waiting;
-    for (std::size_t s = 0; s < stages; ++s) waiting.emplace_back(network_[s], s + 1 == stages ? features : network_[s].matrix.outputs);
+    for (std::size_t s = 0; s < stages; ++s)
+        waiting.emplace_back(network_[s], s + 1 == stages ? features : network_[s].matrix.outputs);
 
     // Inputs that become known together, with those known from the start in front.
     std::vector<std::vector<int>> inputs_of(features + 1);
-    for (int input = 0; input < std::ssize(input_features); ++input) inputs_of[std::max(input_features[input], -1) + 1].push_back(input);
+    for (int input = 0; input < std::ssize(input_features); ++input)
+        inputs_of[std::max(input_features[input], -1) + 1].push_back(input);
     Levels& inputs = units_.front();
     inputs.order = inputs_of[0];
 
@@ -70,9 +81,11 @@ Sweep::Sweep(Network network, int features, const std::vector<int>& input_featur
             }
             waiting[s].release(s + 1 == stages ? features_ : units_[s + 1]);
         }
-        if (newest(features_).empty()) throw DefinitionError("its masks or adjacency make a feature depend on itself");
+        if (newest(features_).empty())
+            throw DefinitionError("its masks or adjacency make a feature depend on itself");
         for (const int feature : newest(features_)) {
-            inputs.order.insert(inputs.order.end(), inputs_of[feature + 1].begin(), inputs_of[feature + 1].end());
+            inputs.order.insert(inputs.order.end(), inputs_of[feature + 1].begin(),
+                                inputs_of[feature + 1].end());
         }
     }
 }
@@ -82,19 +95,27 @@ Matrix Sweep::slice(int stage, std::vector<int> rows, int level) const {
     const Levels* inputs = &units_[stage];
     Matrix part{static_cast<int>(rows.size()), inputs->ends[level], {}, {}, whole->trainable};
     const auto shared = std::make_shared<const std::vector<int>>(std::move(rows));
-    part.weight = [=](int output, int input) { return whole->weight((*shared)[output], inputs->order[input]); };
+    part.weight = [=](int output, int input) {
+        return whole->weight((*shared)[output], inputs->order[input]);
+    };
     if (whole->bias) part.bias = [=](int output) { return whole->bias((*shared)[output]); };
     return part;
 }
 
 namespace {
 
-bool is_rectifier(Activation activation) { return activation == Activation::relu || activation == Activation::leaky_relu; }
+bool is_rectifier(Activation activation) {
+    return activation == Activation::relu || activation == Activation::leaky_relu;
+}
 
 }  // namespace
 
-Sweep::Pass::Pass(const Sweep& sweep, compiler::Builder& builder, Slot inputs) : sweep_(&sweep), builder_(&builder), inputs_(inputs), narrow_(builder.mixed() && sweep.network_.size() > 1),
- values_{narrow_ ? builder.allocate(sweep.inputs().ends.back()) : inputs} {
+Sweep::Pass::Pass(const Sweep& sweep, compiler::Builder& builder, Slot inputs)
+    : sweep_(&sweep),
+      builder_(&builder),
+      inputs_(inputs),
+      narrow_(builder.mixed() && sweep.network_.size() > 1),
+      values_{narrow_ ? builder.allocate(sweep.inputs().ends.back()) : inputs} {
     for (std::size_t s = 0; s + 1 < sweep.network_.size(); ++s) {
         const Stage& stage = sweep.network_[s];
         const bool smooth = stage.activation != Activation::none && !is_rectifier(stage.activation);
@@ -106,7 +127,9 @@ Sweep::Pass::Pass(const Sweep& sweep, compiler::Builder& builder, Slot inputs) :
 
 void Sweep::Pass::advance(int first, int last) const {
     const int known = sweep_->inputs().begin(first);
-    if (narrow_) builder_->convert(sweep_->inputs().ends[last] - known, inputs_ + known, values_[0] + known, false);
+    if (narrow_)
+        builder_->convert(sweep_->inputs().ends[last] - known, inputs_ + known, values_[0] + known,
+                          false);
     builder_->set_narrow(narrow_);
     for (int s = 0; s < std::ssize(sums_); ++s) {
         const Stage& stage = sweep_->network_[s];
@@ -114,21 +137,26 @@ void Sweep::Pass::advance(int first, int last) const {
         const int begin = units.begin(first);
         const int count = units.ends[last] - begin;
         if (count == 0) continue;
-        const std::vector<int> rows(units.order.begin() + begin, units.order.begin() + begin + count);
+        const std::vector<int> rows(units.order.begin() + begin,
+                                    units.order.begin() + begin + count);
 
         Slot skip;
         if (stage.adds_skip) {
             const std::vector<int>& order = sweep_->units_[s - 1].order;
             compiler::Slots slots;
-            for (const int unit : rows) slots.push_back(values_[s - 1] + static_cast<int>(std::ranges::find(order, unit) - order.begin()));
+            for (const int unit : rows)
+                slots.push_back(values_[s - 1] +
+                                static_cast<int>(std::ranges::find(order, unit) - order.begin()));
             skip = builder_->contiguous(slots);
         }
         const bool rectified = is_rectifier(stage.activation);
         const Slot out = values_[s + 1] + begin;
         Slot value = sums_[s] + begin;
-        builder_->product(sweep_->slice(s, rows, last), values_[s], value, skip, rectified ? stage.activation : Activation::none);
+        builder_->product(sweep_->slice(s, rows, last), values_[s], value, skip,
+                          rectified ? stage.activation : Activation::none);
         if (stage.activation != Activation::none && !rectified) {
-            const Slot activated = stage.normalize && builder_->recording() ? builder_->allocate(count) : out;
+            const Slot activated =
+                stage.normalize && builder_->recording() ? builder_->allocate(count) : out;
             builder_->activate(stage.activation, count, value, activated);
             value = activated;
         }
@@ -141,19 +169,23 @@ Slot Sweep::Pass::outputs(int first, int count, int level) const {
     const int each = sweep_->outputs_per_feature_;
     const int size = count * each;
     if (size == 0) return builder_->allocate(0);
-    const auto position = [&](int i) { return builder_->parameter_position(count, each, i / each, i % each); };
+    const auto position = [&](int i) {
+        return builder_->parameter_position(count, each, i / each, i % each);
+    };
     // A backward pass sums over these outputs, so it takes them in the same order in every tiling.
     const bool reorder = builder_->recording() && builder_->tiling().features_across_lanes;
     const Slot out = builder_->allocate(size);
     std::vector<int> rows(size);
     compiler::Slots places(size);
     for (int i = 0; i < size; ++i) {
-        rows[reorder ? i : position(i)] = sweep_->features_.order[first + i / each] * each + i % each;
+        rows[reorder ? i : position(i)] =
+            sweep_->features_.order[first + i / each] * each + i % each;
         places[position(i)] = out + i;
     }
     const Slot result = narrow_ ? builder_->allocate(size) : out;
     builder_->set_narrow(narrow_);
-    builder_->product(sweep_->slice(static_cast<int>(sums_.size()), std::move(rows), level), values_.back(), result);
+    builder_->product(sweep_->slice(static_cast<int>(sums_.size()), std::move(rows), level),
+                      values_.back(), result);
     builder_->set_narrow(false);
     if (narrow_) builder_->convert(size, result, out, true);
     return reorder ? builder_->contiguous(places) : out;

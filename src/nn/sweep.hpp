@@ -43,7 +43,7 @@ public:
         const Sweep* sweep_;
         compiler::Builder* builder_;
         compiler::Slot inputs_;
-        bool narrow_;  ///< it runs in float32, on a copy of the inputs
+        bool narrow_;             ///< it runs in float32, on a copy of the inputs
         compiler::Slots values_;  ///< the input of each stage
         compiler::Slots sums_;    ///< each hidden stage's result before its activation
     };

@@ -9,7 +9,8 @@ inline constexpr int most_steps = 10'000'000;  // float32 still counts them exac
 inline constexpr int most_probes = 1024;
 
 /// A solver with everything but its slots and sections. Throws ArgumentError for bad options.
-kernels::Solver make_solver(const SolverOptions& options, const TraceOptions& trace, int features, int context, bool with_trace, bool backward);
+kernels::Solver make_solver(const SolverOptions& options, const TraceOptions& trace, int features,
+                            int context, bool with_trace, bool backward);
 
 /// Calls `place(slot, count)` for each run of slots that the solver writes.
 template <class Place>

@@ -30,10 +30,12 @@ public:
     };
 
     [[nodiscard]] const FieldOptions& options() const { return options_; }
-    [[nodiscard]] Outputs emit(compiler::Builder& builder, const Inputs& inputs, bool with_trace) const;
+    [[nodiscard]] Outputs emit(compiler::Builder& builder, const Inputs& inputs,
+                               bool with_trace) const;
 
 private:
-    [[nodiscard]] Slot emit_trace(compiler::Builder& builder, const nn::Linearized* hidden, Slot probes) const;
+    [[nodiscard]] Slot emit_trace(compiler::Builder& builder, const nn::Linearized* hidden,
+                                  Slot probes) const;
     void declare_closed_form(nn::Parameters& parameters, const std::string& name);
 
     FieldOptions options_;

@@ -23,19 +23,24 @@ struct Problem {
 class HostSolve {
 public:
     /// `times` holds t0 and t1.
-    HostSolve(const Problem& problem, const Tensor& like, const Tensor& times, bool with_trace, bool backward)
+    HostSolve(const Problem& problem, const Tensor& like, const Tensor& times, bool with_trace,
+              bool backward)
         : problem_(&problem), batch_(like.shape().first(like.rank() - 1)), with_trace_(with_trace) {
         kernels::Solver& solver = job_.solver;
-        solver = ode::make_solver(problem.options, problem.trace.value_or(TraceOptions{}), static_cast<int>(like.shape()[-1]), 0, with_trace, backward);
+        solver = ode::make_solver(problem.options, problem.trace.value_or(TraceOptions{}),
+                                  static_cast<int>(like.shape()[-1]), 0, with_trace, backward);
         std::int32_t slots = 0;
-        const auto place = [&](std::int32_t& first, int count) { first = std::exchange(slots, slots + count); };
+        const auto place = [&](std::int32_t& first, int count) {
+            first = std::exchange(slots, slots + count);
+        };
         ode::for_each_run(solver, place);
         place(solver.velocity, solver.features);
         if (with_trace) place(solver.trace, 1);
         if (backward) place(solver.g_point, solver.features);
 
         job_.size = job_.launch.rows = batch_.size();
-        if (job_.size * slots > std::numeric_limits<std::int32_t>::max()) throw ShapeError(message(job_.size, " rows are too many for one solve; split them"));
+        if (job_.size * slots > std::numeric_limits<std::int32_t>::max())
+            throw ShapeError(message(job_.size, " rows are too many for one solve; split them"));
         scratch_ = Tensor::zeros({slots, job_.size}, like.dtype(), like.device());
         job_.scratch = scratch_.mutable_bytes();
         job_.launch.seed = problem.seed;
@@ -58,14 +63,20 @@ public:
         std::vector<Tensor> sums{Tensor::zeros({2}, scratch_.dtype(), scratch_.device())};
         for (const Tensor& tensor : captured) sums.push_back(zeros_like(tensor));
         phase(SolverPhase::Kind::start);
-        for (int first = 0; job_.size > 0 && max(view(solver.registers + kernels::RowRegisters::active, 1)).item() != 0; first = 1) {
-            for (int stage = first; stage < kernels::Combination::slopes; ++stage) evaluate_stage(stage);
+        for (int first = 0;
+             job_.size > 0 &&
+             max(view(solver.registers + kernels::RowRegisters::active, 1)).item() != 0;
+             first = 1) {
+            for (int stage = first; stage < kernels::Combination::slopes; ++stage)
+                evaluate_stage(stage);
             phase(SolverPhase::Kind::judge);
             if (solver.backward) sums[0] = sums[0] + sum_to(view(solver.g_times, 2), {2});
             for (int node = 0; quadrature && node < kernels::Tableau::nodes; ++node) {
                 phase(SolverPhase::Kind::node, node);
                 const detail::Captures captures;
-                const std::vector<Tensor> parts = captures.grad(evaluate(view(solver.point, solver.features).clone().with_grad(), true), captured, {seeds()});
+                const std::vector<Tensor> parts = captures.grad(
+                    evaluate(view(solver.point, solver.features).clone().with_grad(), true),
+                    captured, {seeds()});
                 for (std::size_t i = 0; i < parts.size(); ++i) sums[i + 1] = sums[i + 1] + parts[i];
             }
             phase(SolverPhase::Kind::advance);
@@ -76,7 +87,9 @@ public:
 private:
     /// Slots as rows of `count` numbers.
     [[nodiscard]] Tensor view(int first, int count) const {
-        return detail::TensorAccess::restride(scratch_, batch_.append(count), detail::row_major_strides(batch_).append(job_.size), first * job_.size);
+        return detail::TensorAccess::restride(scratch_, batch_.append(count),
+                                              detail::row_major_strides(batch_).append(job_.size),
+                                              first * job_.size);
     }
 
     void phase(SolverPhase::Kind kind, int index = 0) {
@@ -92,7 +105,8 @@ private:
         const std::vector<Tensor> results = evaluate(x, solver.backward);
         view(solver.velocity, solver.features).copy_from(results[0]);
         if (with_trace_) view(solver.trace, 1).copy_from(results[1]);
-        if (solver.backward) view(solver.g_point, solver.features).copy_from(grad(results, {x}, {seeds()})[0]);
+        if (solver.backward)
+            view(solver.g_point, solver.features).copy_from(grad(results, {x}, {seeds()})[0]);
         phase(SolverPhase::Kind::keep_slopes, stage);
     }
 
@@ -109,15 +123,18 @@ private:
         const GradMode mode(on_tape || with_trace_);
         const Tensor given = problem_->field(view(solver.time, 1).clone(), x);
         detail::require_like("the field's result", given, x.dtype(), x.device());
-        if (given.shape() != x.shape()) throw ShapeError(message("the field gave the shape ", given.shape(), " for x of shape ", x.shape()));
+        if (given.shape() != x.shape())
+            throw ShapeError(
+                message("the field gave the shape ", given.shape(), " for x of shape ", x.shape()));
         if (!with_trace_) return {given};
 
         const int probes = solver.probe_size / solver.features;
         const Tensor identity = probes > 0 ? Tensor() : eye(solver.features, x.dtype(), x.device());
         Tensor trace;
         for (int i = 0; i < (probes > 0 ? probes : solver.features); ++i) {
-            const Tensor probe = probes > 0 ? view(solver.probes + i * solver.features, solver.features).clone()
-                                            : broadcast_to(reshape(slice(identity, 0, i, i + 1), {-1}), x.shape());
+            const Tensor probe =
+                probes > 0 ? view(solver.probes + i * solver.features, solver.features).clone()
+                           : broadcast_to(reshape(slice(identity, 0, i, i + 1), {-1}), x.shape());
             const Tensor term = sum(grad(given, x, {{probe}, on_tape}) * probe, -1, true);
             trace = i == 0 ? term : trace + term;
         }
@@ -137,7 +154,8 @@ std::vector<Tensor> pull_back(const Problem& problem, const Pullback& pull) {
     const Tensor& x = pull.inputs[0];
     HostSolve forward(problem, x, pull.inputs[1], false, false);
     forward.read(in, x);
-    const Tensor path = forward.write(trajectory, kernels::Solver::trajectory_size(static_cast<int>(x.shape()[-1])));
+    const Tensor path = forward.write(
+        trajectory, kernels::Solver::trajectory_size(static_cast<int>(x.shape()[-1])));
     forward.run();
 
     HostSolve backward(problem, x, pull.inputs[1], pull.cotangents[1].defined(), true);
@@ -145,20 +163,29 @@ std::vector<Tensor> pull_back(const Problem& problem, const Pullback& pull) {
     backward.read(g_out, pull.cotangents[0]);
     backward.read(g_ladj, pull.cotangents[1], 0);
     const Tensor g_x = backward.write(g_in, x.shape()[-1]);
-    std::vector<Tensor> gradients = backward.run({pull.inputs.begin() + 2, pull.inputs.end()}, std::find(pull.needed.begin() + 2, pull.needed.end(), true) != pull.needed.end());
+    std::vector<Tensor> gradients = backward.run(
+        {pull.inputs.begin() + 2, pull.inputs.end()},
+        std::find(pull.needed.begin() + 2, pull.needed.end(), true) != pull.needed.end());
     gradients.insert(gradients.begin(), g_x);
     return gradients;
 }
 
-Mapped solve(const Problem& problem, const Tensor& x, const Value& t0, const Value& t1, SolveReport* wanted_report) {
+Mapped solve(const Problem& problem, const Tensor& x, const Value& t0, const Value& t1,
+             SolveReport* wanted_report) {
     detail::require_like("x", x, x.dtype(), x.device());
-    if (x.rank() == 0 || x.shape()[-1] == 0) throw ShapeError(message("x must have the shape (..., features), not ", x.shape()));
-    const auto time = [&](const Value& t) { return t.is_number ? Tensor::full({1}, t.number, x.dtype(), x.device()) : reshape(t.tensor, {1}); };
+    if (x.rank() == 0 || x.shape()[-1] == 0)
+        throw ShapeError(message("x must have the shape (..., features), not ", x.shape()));
+    const auto time = [&](const Value& t) {
+        return t.is_number ? Tensor::full({1}, t.number, x.dtype(), x.device())
+                           : reshape(t.tensor, {1});
+    };
     std::vector<Tensor> inputs{x, concatenate({time(t0), time(t1)})};
     if (GradMode::enabled()) {
         const detail::Captures captures;
-        const Tensor start = broadcast_to(slice(inputs[1].detach(), 0, 0, 1), x.shape().first(x.rank() - 1).append(1));
-        for (const Tensor& tensor : captures.of({problem.field(start, x.detach())})) inputs.push_back(tensor);
+        const Tensor start = broadcast_to(slice(inputs[1].detach(), 0, 0, 1),
+                                          x.shape().first(x.rank() - 1).append(1));
+        for (const Tensor& tensor : captures.of({problem.field(start, x.detach())}))
+            inputs.push_back(tensor);
     }
 
     std::vector<Tensor> results(2);
@@ -168,20 +195,28 @@ Mapped solve(const Problem& problem, const Tensor& x, const Value& t0, const Val
         forward.read(in, x);
         results[0] = forward.write(out, x.shape()[-1]);
         if (problem.trace) results[1] = squeeze(forward.write(ladj, 1), -1);
-        if (wanted_report != nullptr) *wanted_report = SolveReport::of(forward.write(report, kernels::Solver::report_size));
+        if (wanted_report != nullptr)
+            *wanted_report = SolveReport::of(forward.write(report, kernels::Solver::report_size));
         forward.run();
     }
-    results = record(std::move(results), std::move(inputs), [problem](const Pullback& pull) { return pull_back(problem, pull); }, "an ODE solve");
+    results = record(
+        std::move(results), std::move(inputs),
+        [problem](const Pullback& pull) { return pull_back(problem, pull); }, "an ODE solve");
     return {results[0], results[1]};
 }
 
 }  // namespace
 
-Tensor odeint(const Field& field, const Tensor& x, const Value& t0, const Value& t1, const SolverOptions& options, SolveReport* report) {
+Tensor odeint(const Field& field, const Tensor& x, const Value& t0, const Value& t1,
+              const SolverOptions& options, SolveReport* report) {
     return solve({field, options, std::nullopt}, x, t0, t1, report).value;
 }
 
-Mapped FreeFormJacobianTransform::call_and_ladj(const Tensor& x) const { return solve({field_, solver_, trace_, seed_}, x, t0_, t1_, nullptr); }
-Mapped FreeFormJacobianTransform::inv_and_ladj(const Tensor& y) const { return solve({field_, solver_, trace_, seed_}, y, t1_, t0_, nullptr); }
+Mapped FreeFormJacobianTransform::call_and_ladj(const Tensor& x) const {
+    return solve({field_, solver_, trace_, seed_}, x, t0_, t1_, nullptr);
+}
+Mapped FreeFormJacobianTransform::inv_and_ladj(const Tensor& y) const {
+    return solve({field_, solver_, trace_, seed_}, y, t1_, t0_, nullptr);
+}
 
 }  // namespace flowgpu

@@ -19,20 +19,23 @@ public:
             first = static_cast<std::int32_t>(runs_.size());
             runs_.push_back(builder.allocate(count));
         });
-        builder.mark(runs_, [linked = solver_, runs = runs_](Linker& link, int /*position*/) mutable {
-            for_each_run(linked, [&](std::int32_t& first, int) { first = link(runs[first]); });
-            link.program().solver = linked;
-        });
+        builder.mark(
+            runs_, [linked = solver_, runs = runs_](Linker& link, int /*position*/) mutable {
+                for_each_run(linked, [&](std::int32_t& first, int) { first = link(runs[first]); });
+                link.program().solver = linked;
+            });
     }
 
-    Slot operator[](std::int32_t Solver::*run) const { return runs_[solver_.*run]; }
+    Slot operator[](std::int32_t Solver::* run) const { return runs_[solver_.*run]; }
 
     /// Ends a section, whose results the solver finds in `outputs`.
-    void end(kernels::Section Solver::*section, const std::vector<std::pair<std::int32_t Solver::*, Slot>>& outputs = {}) const {
+    void end(kernels::Section Solver::* section,
+             const std::vector<std::pair<std::int32_t Solver::*, Slot>>& outputs = {}) const {
         Slots alive = runs_;
         for (const auto& output : outputs) alive.push_back(output.second);
         builder_->mark(alive, [=](Linker& link, int position) {
-            Solver& solver = link.program().solver.value();  // NOLINT(bugprone-unchecked-optional-access): the first mark set it
+            Solver& solver = link.program().solver.value();  // NOLINT(bugprone-unchecked-optional-access):
+                                                             // the first mark set it
             solver.*section = {std::max(solver.setup.end, solver.field.end) + 1, position};
             for (const auto& [field, slot] : outputs) solver.*field = link(slot);
         });
@@ -51,10 +54,16 @@ void NetworkOde::write_program(compiler::Builder& builder, bool inverse, bool wi
     const int context = field.options().context;
     const Gradients gradients = builder.gradients();
     const bool backward = gradients != Gradients::none;
-    const Layout layout(builder, make_solver(options, field.options().trace, features, context, with_trace, backward));
-    const nn::Matrix ends{2, 0, {}, [=, block = times](int end) { return block[inverse ? 1 - end : end]; }, !times.extra};
-    const NetworkField::Inputs inputs{layout[&Solver::time], run_of(layout[&Solver::point], features), run_of(layout[&Solver::context], context),
-                                      layout[&Solver::probes]};
+    const Layout layout(builder, make_solver(options, field.options().trace, features, context,
+                                             with_trace, backward));
+    const nn::Matrix ends{2,
+                          0,
+                          {},
+                          [=, block = times](int end) { return block[inverse ? 1 - end : end]; },
+                          !times.extra};
+    const NetworkField::Inputs inputs{
+        layout[&Solver::time], run_of(layout[&Solver::point], features),
+        run_of(layout[&Solver::context], context), layout[&Solver::probes]};
     const auto emit_field = [&](Gradients by) {
         builder.restart(by);
         const NetworkField::Outputs outputs = field.emit(builder, inputs, with_trace);
@@ -68,16 +77,21 @@ void NetworkOde::write_program(compiler::Builder& builder, bool inverse, bool wi
     builder.product(ends, {}, layout[&Solver::times]);
     layout.end(&Solver::setup);
 
-    const NetworkField::Outputs outputs = emit_field(backward ? Gradients::inputs : Gradients::none);
+    const NetworkField::Outputs outputs =
+        emit_field(backward ? Gradients::inputs : Gradients::none);
     builder.differentiate();
-    layout.end(&Solver::field, {{&Solver::velocity, outputs.velocity}, {&Solver::trace, outputs.trace},
-                                {&Solver::g_point, backward ? builder.adjoint(layout[&Solver::point]) : Slot{}}});
+    layout.end(&Solver::field,
+               {{&Solver::velocity, outputs.velocity},
+                {&Solver::trace, outputs.trace},
+                {&Solver::g_point, backward ? builder.adjoint(layout[&Solver::point]) : Slot{}}});
     if (!backward) return;
 
     emit_field(gradients);
     builder.seed(layout[&Solver::g_times], nn::product(builder, ends, {}), 2);
     builder.differentiate();
-    layout.end(&Solver::quadrature, {{&Solver::g_context, context > 0 ? builder.adjoint(layout[&Solver::context]) : Slot{}}});
+    layout.end(
+        &Solver::quadrature,
+        {{&Solver::g_context, context > 0 ? builder.adjoint(layout[&Solver::context]) : Slot{}}});
 }
 
 }  // namespace flowgpu::ode

@@ -6,7 +6,8 @@
 
 namespace flowgpu::train {
 
-/// All that a run needs in order to carry on. The tensors are the run's own, so loading restores it.
+/// All that a run needs in order to carry on. The tensors are the run's own, so loading restores
+/// it.
 struct RunState {
     Flow flow;
     Adam optimizer;

@@ -8,9 +8,13 @@ namespace {
 
 const flows::Continuous& only_layer(const flows::Model& model) {
     const bool one = model.recipe().layers.size() == 1 && !model.segments().empty();
-    const auto* layer = one ? dynamic_cast<const flows::Continuous*>(model.segments().back().get()) : nullptr;
-    if (layer == nullptr || !layer->times().extra || model.recipe().base.layer.parameter_count > 0) {
-        throw ArgumentError("flow matching needs a flow of one continuous layer with fixed times and a fixed base, such as a CNF");
+    const auto* layer =
+        one ? dynamic_cast<const flows::Continuous*>(model.segments().back().get()) : nullptr;
+    if (layer == nullptr || !layer->times().extra ||
+        model.recipe().base.layer.parameter_count > 0) {
+        throw ArgumentError(
+            "flow matching needs a flow of one continuous layer with fixed times and a fixed base, "
+            "such as a CNF");
     }
     return *layer;
 }
@@ -37,7 +41,8 @@ Tensor flow_matching_losses(const flows::Model& model, const flows::Call& call) 
         z = model.last_chain().apply(draw).value;
     }
     const Tensor u = Tensor::empty({call.batch.size(), 1}, x.dtype(), call.device);
-    detail::randomize(u, kernels::Noise::uniform, kernels::Purpose::path_time, call.seed, call.first_row, call.more_rows);
+    detail::randomize(u, kernels::Noise::uniform, kernels::Purpose::path_time, call.seed,
+                      call.first_row, call.more_rows);
     const Tensor along = reshape(u, call.batch.append(1));
     const Tensor times = model.parameters().constants(layer.times(), 2);
     const Tensor duration = slice(times, 0, 1, 2) - slice(times, 0, 0, 1);
@@ -45,7 +50,11 @@ Tensor flow_matching_losses(const flows::Model& model, const flows::Call& call) 
     const Tensor difference = z - x;
 
     inner.in = detail::multiply_add(along, difference, x);
-    inner.context = inner.context.defined() ? concatenate({broadcast_to(inner.context, call.batch.append(inner.context.shape()[-1])), time}) : time;
+    inner.context =
+        inner.context.defined()
+            ? concatenate(
+                  {broadcast_to(inner.context, call.batch.append(inner.context.shape()[-1])), time})
+            : time;
     return mean(square(layer.field().apply(inner).value - difference / duration), -1);
 }
 

@@ -26,15 +26,7 @@ public:
     [[nodiscard]] virtual std::string diagnose() const { return ""; }
 };
 
-/// This rank's part [first, first + count) of `total` things.
-struct Share {
-    std::int64_t first, count;
-
-    Share(std::int64_t total, const Communicator* ranks)
-        : first(ranks == nullptr ? 0 : total * ranks->rank() / ranks->size()),
-          count(ranks == nullptr ? total : total * (ranks->rank() + 1) / ranks->size() - first) {}
-};
-
-std::unique_ptr<Objective> make_data_objective(const Flow& flow, const Dataset& dataset, const TrainOptions& options);
+std::unique_ptr<Objective> make_data_objective(const Flow& flow, const Dataset& dataset,
+                                               const TrainOptions& options);
 
 }  // namespace flowgpu::train

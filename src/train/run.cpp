@@ -26,22 +26,28 @@ private:
 };
 
 RunState initial_state(const Flow& flow, const Objective& objective, const TrainOptions& options) {
-    const std::int64_t planned = options.steps > 0 ? options.steps : options.epochs * objective.steps_per_epoch();
+    const std::int64_t planned =
+        options.steps > 0 ? options.steps : options.epochs * objective.steps_per_epoch();
     AdamOptions adam = options.optimizer;
     adam.halt_after = options.max_skipped;
     if (options.cosine) adam.cosine_steps = planned;
-    RunState state{flow, Adam({flow.parameters()}, adam), detail::copy_of(flow.parameters()), {.planned_steps = planned}};
-    if (options.checkpoint.empty()) return state;
+    RunState state{flow,
+                   Adam({flow.parameters()}, adam),
+                   detail::copy_of(flow.parameters()),
+                   {.planned_steps = planned}};
+    if (options.checkpoint.empty() && options.communicator == nullptr) return state;
     const auto exactly = [](auto... values) { return message(std::setprecision(17), values...); };
-    state.identity = {{"definition", flow.definition()},
-                      {"precision", name_of(flow.dtype())},
-                      {"data set or validation split", objective.fingerprint()},
-                      {"seed", exactly(options.seed)},
-                      {"batch size", exactly(options.batch_size)},
-                      {"loss", exactly(static_cast<int>(options.loss))},
-                      {"standardisation", exactly(flow.model().is_standardized())},
-                      {"learning rate or schedule", exactly(adam.learning_rate, ' ', adam.cosine_steps)},
-                      {"optimiser", exactly(adam.beta1, ' ', adam.beta2, ' ', adam.epsilon, ' ', adam.weight_decay, ' ', adam.decoupled, ' ', adam.clip_norm)}};
+    state.identity = {
+        {"definition", flow.definition()},
+        {"precision", name_of(flow.dtype())},
+        {"data set or validation split", objective.fingerprint()},
+        {"seed", exactly(options.seed)},
+        {"batch size", exactly(options.batch_size)},
+        {"loss", exactly(static_cast<int>(options.loss))},
+        {"standardisation", exactly(flow.model().is_standardized())},
+        {"learning rate or schedule", exactly(adam.learning_rate, ' ', adam.cosine_steps)},
+        {"optimiser", exactly(adam.beta1, ' ', adam.beta2, ' ', adam.epsilon, ' ',
+                              adam.weight_decay, ' ', adam.decoupled, ' ', adam.clip_norm)}};
     return state;
 }
 
@@ -50,26 +56,38 @@ public:
     Run(const Flow& flow, Objective& objective, const TrainOptions& options)
         : objective_(&objective),
           options_(&options),
-          ranks_(options.communicator != nullptr && options.communicator->size() > 1 ? options.communicator : nullptr),
+          ranks_(options.communicator != nullptr && options.communicator->size() > 1
+                     ? options.communicator
+                     : nullptr),
           state_(initial_state(flow, objective, options)),
           report_(state_.report),
           message_(Tensor::empty({flow.parameters().size() + 2}, flow.dtype(), flow.device())),
           gradient_(slice(message_, 0, 0, -2)),
           loss_(squeeze(slice(message_, 0, -2, -1), 0)),
           stop_votes_(slice(message_, 0, -1, message_.size())) {
-        if (!options.resume || !std::filesystem::exists(options.checkpoint)) return;
-        load_checkpoint(options.checkpoint, state_);
+        if (options.resume && std::filesystem::exists(options.checkpoint))
+            load_checkpoint(options.checkpoint, state_);
         seen_ = state_.optimizer.status();
+        if (ranks_ == nullptr) return;
+        for (const auto& [name, value] : state_.identity) ranks_->require_same(value, name);
+        ranks_->require_same(
+            message(report_.steps, ' ', report_.planned_steps, ' ', options.patience),
+            "checkpoint or length of the run");
+        ranks_->require_same(message(std::setprecision(17), sum(flow.parameters()).item()),
+                             "starting weights");
     }
 
     TrainReport operator()() {
         const std::int64_t per_epoch = objective_->steps_per_epoch();
         const std::int64_t first = report_.steps;
-        while (report_.steps < report_.planned_steps && !report_.interrupted && !out_of_patience()) {
-            if (report_.steps == first || report_.steps % per_epoch == 0) objective_->begin(report_.steps);
+        while (report_.steps < report_.planned_steps && !report_.interrupted &&
+               !out_of_patience()) {
+            if (report_.steps == first || report_.steps % per_epoch == 0)
+                objective_->begin(report_.steps);
             report_.interrupted = options_->interrupt && options_->interrupt();
             step();
-            const bool epoch_ends = ++report_.steps % per_epoch == 0 || report_.steps == report_.planned_steps;
+            const bool epoch_ends =
+                ++report_.steps % per_epoch == 0 || report_.steps == report_.planned_steps;
             if (epoch_ends) end_epoch();
             if (!epoch_ends && !report_.interrupted && !since_look_.lap(0.1)) continue;
             look();
@@ -82,17 +100,27 @@ public:
 
 private:
     [[nodiscard]] bool out_of_patience() const {
-        return options_->patience > 0 && report_.best_epoch > 0 && report_.epochs - report_.best_epoch >= options_->patience;
+        return options_->patience > 0 && report_.best_epoch > 0 &&
+               report_.epochs - report_.best_epoch >= options_->patience;
     }
 
-    /// The first replayable step runs as usual, which compiles its programs. The second is recorded.
+    /// The first replayable step runs as usual, which compiles its programs. The second is
+    /// recorded.
     void step() {
         const bool replayable = ranks_ == nullptr && objective_->is_replayable(report_.steps);
         if (!replayable || !std::exchange(warm_, true)) return queue_step(report_.steps);
         const Tensor parameters = state_.flow.parameters();
         if (!replay_) {
-            static_cast<void>(parameters.mutable_bytes());  // so that packing is part of the recording
-            replay_ = kernels::backend_of(parameters.device()).record([this, at = report_.steps] { queue_step(at); }, parameters.device());
+            static_cast<void>(
+                parameters.mutable_bytes());  // so that packing is part of the recording
+            const auto work = [this, at = report_.steps] { queue_step(at); };
+            try {
+                replay_ =
+                    kernels::backend_of(parameters.device()).record(work, parameters.device());
+            } catch (const DeviceError&) {  // a root search through cuBLAS has to ask the host
+                static_cast<void>(parameters.mutable_bytes());
+                replay_ = work;
+            }
         }
         replay_();
         static_cast<void>(parameters.mutable_bytes());  // the host did not see the graph write
@@ -125,20 +153,24 @@ private:
     void look() {
         const AdamStatus status = state_.optimizer.status();
         report_.skipped_steps = status.skipped;
-        if (status.steps > seen_.steps) report_.loss = (status.loss_sum - seen_.loss_sum) / static_cast<double>(status.steps - seen_.steps);
+        if (status.steps > seen_.steps)
+            report_.loss = (status.loss_sum - seen_.loss_sum) /
+                           static_cast<double>(status.steps - seen_.steps);
         seen_ = status;
         if (status.halted || (status.steps == 0 && report_.steps == report_.planned_steps)) {
             const std::string row = objective_->diagnose();
-            throw TrainingError(message("training stopped after ", status.steps, " good steps, because the ",
-                                        std::isfinite(status.loss) ? "gradient" : "loss", " was not finite in ",
-                                        std::min(status.skipped, options_->max_skipped), " steps in a row: ",
-                                        row.empty() ? "try a lower learning rate, clipping, or float64" : row));
+            throw TrainingError(
+                message("training stopped after ", status.steps, " good steps, because the ",
+                        std::isfinite(status.loss) ? "gradient" : "loss", " was not finite in ",
+                        std::min(status.skipped, options_->max_skipped), " steps in a row: ",
+                        row.empty() ? "try a lower learning rate, clipping, or float64" : row));
         }
         if (options_->progress) options_->progress(report_);
     }
 
     void save() const {
-        if (!options_->checkpoint.empty() && (ranks_ == nullptr || ranks_->rank() == 0)) save_checkpoint(options_->checkpoint, state_);
+        if (!options_->checkpoint.empty() && (ranks_ == nullptr || ranks_->rank() == 0))
+            save_checkpoint(options_->checkpoint, state_);
     }
 
     Objective* objective_;
@@ -157,18 +189,23 @@ private:
 
 void check_options(const TrainOptions& options) {
     constexpr std::int64_t most = std::int64_t{1} << 40U;
-    if (options.batch_size < 1) throw ArgumentError(message("the batch size must be at least 1, not ", options.batch_size));
-    if (options.steps < 0 || options.steps > most || options.epochs < 0 || options.epochs > 1'000'000'000) {
+    if (options.batch_size < 1)
+        throw ArgumentError(message("the batch size must be at least 1, not ", options.batch_size));
+    if (options.steps < 0 || options.steps > most || options.epochs < 0 ||
+        options.epochs > 1'000'000'000) {
         throw ArgumentError("the number of steps or epochs is negative, or too large");
     }
     if (options.max_skipped < 1) throw ArgumentError("max_skipped must be at least 1");
     if (options.checkpoint.empty()) return;
     if (!options.resume && std::filesystem::exists(options.checkpoint)) {
-        throw FileError(options.checkpoint.string() + ": an earlier run left this checkpoint; resume from it, or delete it");
+        throw FileError(options.checkpoint.string() +
+                        ": an earlier run left this checkpoint; resume from it, or delete it");
     }
     const io::OutputFile probe(options.checkpoint);
 }
 
-TrainReport run(const Flow& flow, Objective& objective, const TrainOptions& options) { return Run(flow, objective, options)(); }
+TrainReport run(const Flow& flow, Objective& objective, const TrainOptions& options) {
+    return Run(flow, objective, options)();
+}
 
 }  // namespace flowgpu::train

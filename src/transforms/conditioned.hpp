@@ -33,16 +33,20 @@ struct Dependence {
 
 LayerPointer make_elementwise(const Site& site, const Conditioning& conditioning);
 /// The features where `mask` is set stay as they are, and condition the others.
-LayerPointer make_coupling(const Site& site, const Conditioning& conditioning, const std::vector<int>& mask);
-LayerPointer make_autoregressive(const Site& site, const Conditioning& conditioning, const Dependence& dependence);
+LayerPointer make_coupling(const Site& site, const Conditioning& conditioning,
+                           const std::vector<int>& mask);
+LayerPointer make_autoregressive(const Site& site, const Conditioning& conditioning,
+                                 const Dependence& dependence);
 
 /// The general form. The network reads the features `read`, then `context` numbers of the context,
 /// and gives the parameters of the features `changed`. If `periodic`, each feature is two inputs.
-LayerPointer make_conditioned(const Univariate& univariate, nn::Network network, const std::vector<int>& read, int context,
-                              std::vector<int> changed, bool periodic = false);
+LayerPointer make_conditioned(const Univariate& univariate, nn::Network network,
+                              const std::vector<int>& read, int context, std::vector<int> changed,
+                              bool periodic = false);
 
 /// An elementwise layer whose parameters are stored: one block for each of the univariate's shapes.
-LayerPointer make_stored(const Univariate& univariate, int features, const std::vector<nn::Block>& blocks);
+LayerPointer make_stored(const Univariate& univariate, int features,
+                         const std::vector<nn::Block>& blocks);
 
 /// 0, 1, ..., count - 1.
 std::vector<int> first_integers(int count);

@@ -22,7 +22,8 @@ public:
     [[nodiscard]] Slots emit(Builder& builder, const State& state, bool inverse) const override {
         State current = state;
         for (std::size_t i = 0; i < layers_.size(); ++i) {
-            current.features = layers_[inverse ? layers_.size() - 1 - i : i]->emit(builder, current, inverse);
+            current.features =
+                layers_[inverse ? layers_.size() - 1 - i : i]->emit(builder, current, inverse);
         }
         return current.features;
     }
@@ -33,8 +34,12 @@ private:
 
 }  // namespace
 
-LayerPointer make_inverse(LayerPointer layer) { return std::make_shared<Inverse>(std::move(layer)); }
+LayerPointer make_inverse(LayerPointer layer) {
+    return std::make_shared<Inverse>(std::move(layer));
+}
 
-LayerPointer make_composition(std::vector<LayerPointer> layers) { return std::make_shared<Composition>(std::move(layers)); }
+LayerPointer make_composition(std::vector<LayerPointer> layers) {
+    return std::make_shared<Composition>(std::move(layers));
+}
 
 }  // namespace flowgpu::transforms

@@ -10,10 +10,12 @@ namespace flowgpu::transforms {
 /// or it is the log of a slope that is integrated (Wehenkel and Louppe 2019, arXiv:1908.05164).
 class NeuralBijection {
 public:
-    NeuralBijection(const Site& site, bool integrated, int signal, const nn::NetworkOptions& options);
+    NeuralBijection(const Site& site, bool integrated, int signal,
+                    const nn::NetworkOptions& options);
 
     /// `parameters` is the signal, and for an integrated network then the constant of integration.
-    void emit(Builder& builder, int feature, Slot parameters, Slot in, Slot out, Slot ladj, bool inverse) const;
+    void emit(Builder& builder, int feature, Slot parameters, Slot in, Slot out, Slot ladj,
+              bool inverse) const;
 
 private:
     class Emission;

@@ -16,11 +16,14 @@ int Univariate::parameter_count() const {
     return static_cast<int>(count);
 }
 
-Univariate monotonic_affine(double slope) { return Univariate::of<kernels::MonotonicAffine>({.inverse_log_slope = inverse_log(slope)}); }
+Univariate monotonic_affine(double slope) {
+    return Univariate::of<kernels::MonotonicAffine>({.inverse_log_slope = inverse_log(slope)});
+}
 
 Univariate spline(int bins, double bound, double slope, bool end_slopes) {
-    return Univariate::of<kernels::Spline>({.size = bins, .flag = end_slopes, .bound = bound, .inverse_log_slope = inverse_log(slope)},
-                                           {{bins}, {bins}, {end_slopes ? bins + 1 : bins - 1}});
+    return Univariate::of<kernels::Spline>(
+        {.size = bins, .flag = end_slopes, .bound = bound, .inverse_log_slope = inverse_log(slope)},
+        {{bins}, {bins}, {end_slopes ? bins + 1 : bins - 1}});
 }
 
 Univariate circular_spline(int bins, double slope) {
@@ -32,19 +35,27 @@ Univariate circular_spline(int bins, double slope) {
 Univariate sum_of_squares(int polynomials, int degree, double slope) {
     std::vector<double> constants = gauss_legendre(degree + 1);
     constants.insert(constants.end(), {slope, 1.0 / polynomials});
-    return Univariate::of<kernels::SumOfSquares>({.size = degree + 1, .count = polynomials, .bound = 10, .inverse_log_slope = inverse_log(slope)},
+    return Univariate::of<kernels::SumOfSquares>({.size = degree + 1,
+                                                  .count = polynomials,
+                                                  .bound = 10,
+                                                  .inverse_log_slope = inverse_log(slope)},
                                                  {{polynomials, degree + 1}, {}}, constants);
 }
 
 Univariate bernstein(int degree, double bound, bool bounded) {
     const kernels::Settings settings{.size = degree + 1, .bound = bound};
-    const int m = bounded ? kernels::BoundedBernstein::degree(settings) : kernels::Bernstein::degree(settings);
+    const int m = bounded ? kernels::BoundedBernstein::degree(settings)
+                          : kernels::Bernstein::degree(settings);
     std::vector<double> binomials{1};
     for (int j = 0; j < m; ++j) binomials.push_back(binomials.back() * (m - j) / (j + 1));
-    return (bounded ? Univariate::of<kernels::BoundedBernstein> : Univariate::of<kernels::Bernstein>)(settings, {{degree + 1}}, binomials);
+    return (bounded ? Univariate::of<kernels::BoundedBernstein>
+                    : Univariate::of<kernels::Bernstein>)(settings, {{degree + 1}}, binomials);
 }
 
-Univariate gaussianization(int components) { return Univariate::of<kernels::Gaussianization>({.size = components}, {{components}, {components}}); }
+Univariate gaussianization(int components) {
+    return Univariate::of<kernels::Gaussianization>({.size = components},
+                                                    {{components}, {components}});
+}
 
 /// Newton's method on the Legendre polynomial, from Tricomi's estimate of each root.
 std::vector<double> gauss_legendre(int count) {
@@ -55,7 +66,8 @@ std::vector<double> gauss_legendre(int count) {
         for (int round = 0; round < 8; ++round) {
             double value = 1;
             double before = 0;
-            for (int k = 1; k <= count; ++k) before = std::exchange(value, ((2 * k - 1) * x * value - (k - 1) * before) / k);
+            for (int k = 1; k <= count; ++k)
+                before = std::exchange(value, ((2 * k - 1) * x * value - (k - 1) * before) / k);
             slope = count * (x * value - before) / (x * x - 1);
             x -= value / slope;
         }

@@ -20,7 +20,8 @@ struct Univariate {
 
     /// The parameters of `Map` are scalars, unless `shapes` says otherwise.
     template <class Map>
-    static Univariate of(kernels::Settings settings = {}, std::vector<Shape> shapes = {}, std::vector<double> constants = {}) {
+    static Univariate of(kernels::Settings settings = {}, std::vector<Shape> shapes = {},
+                         std::vector<double> constants = {}) {
         settings.kind = kernels::Bijections::index_of<Map>();
         if (shapes.empty()) shapes.resize(Map::parameter_count(settings));
         return {settings, std::move(shapes), std::move(constants)};

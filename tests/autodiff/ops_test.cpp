@@ -10,21 +10,63 @@ ON_EVERY_BACKEND(Ops);
 /// a has the shape (2, 3, 4) and b (3, 1). Both are positive where an operation needs that.
 using Operation = Tensor (*)(const Tensor& a, const Tensor& b);
 
-#define OPERATION(expression) {#expression, []([[maybe_unused]] const Tensor& a, [[maybe_unused]] const Tensor& b) -> Tensor { return expression; }}
+#define OPERATION(expression)                                                           \
+    {#expression,                                                                       \
+     []([[maybe_unused]] const Tensor& a, [[maybe_unused]] const Tensor& b) -> Tensor { \
+         return expression;                                                             \
+     }}
 
-const std::map<std::string, Operation> operations{
-    OPERATION(a + b), OPERATION(1 - a - b), OPERATION(a* b * 2), OPERATION(a / (exp(b) + 1)), OPERATION(2 / exp(-a)),
-    OPERATION(pow(exp(a), b)), OPERATION(pow(a, 3)), OPERATION(maximum(a, b)), OPERATION(minimum(a, b)), OPERATION(clip(a, -0.5, 0.5)),
-    OPERATION(where(a > b, a, b)), OPERATION(where(a <= 0, 1, a)), OPERATION(expm1(a)), OPERATION(log(abs(a) + 0.5)),
-    OPERATION(log1p(square(a))), OPERATION(sqrt(exp(a))), OPERATION(sign(a) * a), OPERATION(sin(a)), OPERATION(cos(a)), OPERATION(tanh(a)),
-    OPERATION(sigmoid(a)), OPERATION(relu(a)), OPERATION(leaky_relu(a)), OPERATION(elu(a)), OPERATION(gelu(a)), OPERATION(silu(a)),
-    OPERATION(softplus(a)), OPERATION(matmul(transpose(a), b)), OPERATION(matmul(a, transpose(a))), OPERATION(matmul(transpose(b), a)),
-    OPERATION(matmul(squeeze(b, 1), a)), OPERATION(matmul(squeeze(b, 1), squeeze(b, 1))), OPERATION(sum(a)), OPERATION(sum(a, 1)),
-    OPERATION(mean(a, 0, true)), OPERATION(max(a, -1)), OPERATION(min(a)), OPERATION(logsumexp(a, 1)), OPERATION(softmax(a)),
-    OPERATION(log_softmax(a, 0)), OPERATION(sum_to(a, {3, 1})), OPERATION(reshape(transpose(a, 0, 2), {-1, 2})),
-    OPERATION(expand_dims(a, 1)), OPERATION(broadcast_to(b, {2, 3, 5})), OPERATION(slice(a, 2, 1, 4, 2)), OPERATION(take(a, 1, {2, 0, 2, -2})),
-    OPERATION(gather(a, -1, 3 * (a > 0))), OPERATION(concatenate({b, b* b, sum(a, 0)})), OPERATION(stack({a, exp(a)}, 1)),
-    OPERATION(transpose(a).contiguous()), OPERATION(a.clone())};
+const std::map<std::string, Operation> operations{OPERATION(a + b),
+                                                  OPERATION(1 - a - b),
+                                                  OPERATION(a * b * 2),
+                                                  OPERATION(a / (exp(b) + 1)),
+                                                  OPERATION(2 / exp(-a)),
+                                                  OPERATION(pow(exp(a), b)),
+                                                  OPERATION(pow(a, 3)),
+                                                  OPERATION(maximum(a, b)),
+                                                  OPERATION(minimum(a, b)),
+                                                  OPERATION(clip(a, -0.5, 0.5)),
+                                                  OPERATION(where(a > b, a, b)),
+                                                  OPERATION(where(a <= 0, 1, a)),
+                                                  OPERATION(expm1(a)),
+                                                  OPERATION(log(abs(a) + 0.5)),
+                                                  OPERATION(log1p(square(a))),
+                                                  OPERATION(sqrt(exp(a))),
+                                                  OPERATION(sign(a) * a),
+                                                  OPERATION(sin(a)),
+                                                  OPERATION(cos(a)),
+                                                  OPERATION(tanh(a)),
+                                                  OPERATION(sigmoid(a)),
+                                                  OPERATION(relu(a)),
+                                                  OPERATION(leaky_relu(a)),
+                                                  OPERATION(elu(a)),
+                                                  OPERATION(gelu(a)),
+                                                  OPERATION(silu(a)),
+                                                  OPERATION(softplus(a)),
+                                                  OPERATION(matmul(transpose(a), b)),
+                                                  OPERATION(matmul(a, transpose(a))),
+                                                  OPERATION(matmul(transpose(b), a)),
+                                                  OPERATION(matmul(squeeze(b, 1), a)),
+                                                  OPERATION(matmul(squeeze(b, 1), squeeze(b, 1))),
+                                                  OPERATION(sum(a)),
+                                                  OPERATION(sum(a, 1)),
+                                                  OPERATION(mean(a, 0, true)),
+                                                  OPERATION(max(a, -1)),
+                                                  OPERATION(min(a)),
+                                                  OPERATION(logsumexp(a, 1)),
+                                                  OPERATION(softmax(a)),
+                                                  OPERATION(log_softmax(a, 0)),
+                                                  OPERATION(sum_to(a, {3, 1})),
+                                                  OPERATION(reshape(transpose(a, 0, 2), {-1, 2})),
+                                                  OPERATION(expand_dims(a, 1)),
+                                                  OPERATION(broadcast_to(b, {2, 3, 5})),
+                                                  OPERATION(slice(a, 2, 1, 4, 2)),
+                                                  OPERATION(take(a, 1, {2, 0, 2, -2})),
+                                                  OPERATION(gather(a, -1, 3 * (a > 0))),
+                                                  OPERATION(concatenate({b, b * b, sum(a, 0)})),
+                                                  OPERATION(stack({a, exp(a)}, 1)),
+                                                  OPERATION(transpose(a).contiguous()),
+                                                  OPERATION(a.clone())};
 
 TEST_P(Ops, MatchFiniteDifferencesOnceAndTwice) {
     const Tensor a = random({2, 3, 4}, 1).with_grad();
@@ -49,11 +91,13 @@ TEST_P(Ops, MatchFiniteDifferencesOnceAndTwice) {
 }
 
 TEST_P(Ops, MatchTheStandardLibraryAtTheEdges) {
-    const std::vector<double> points{-infinity, -1e30F, -700, -20, -1, -1e-10F, 0, 1e-30F, 0.5, 3, 80, 1e6, infinity, not_a_number};
+    const std::vector<double> points{-infinity, -1e30F, -700, -20, -1,  -1e-10F,  0,
+                                     1e-30F,    0.5,    3,    80,  1e6, infinity, not_a_number};
     const auto check = [&](Tensor (*ours)(const Tensor&), double (*theirs)(double)) {
         const std::vector<double> actual = ours(tensor(points)).to_vector();
         for (std::size_t i = 0; i < points.size(); ++i) {
-            const double expected = single() ? static_cast<float>(theirs(points[i])) : theirs(points[i]);
+            const double expected =
+                single() ? static_cast<float>(theirs(points[i])) : theirs(points[i]);
             if (actual[i] == expected || (std::isnan(actual[i]) && std::isnan(expected))) continue;
             EXPECT_NEAR(actual[i] / expected, 1, tolerance(5e-7, 1e-15)) << "at " << points[i];
         }
@@ -79,7 +123,9 @@ TEST_P(Ops, RearrangeAsNumPyDoes) {
     EXPECT_EQ(stack({sum(x, 1), min(x, 1)}).to_vector(), (Values{3, 0, 12, 3}));
     EXPECT_EQ(where(x >= 2, equal(x, 4), -x).to_vector(), (Values{0, -1, 0, 0, 1, 0}));
     EXPECT_EQ(matmul(eye(2, dtype, device), x).to_vector(), linspace(0, 5, 6).to_vector());
-    EXPECT_LT(max_error(logsumexp(tensor({1000, 1000, -infinity, -infinity}, {2, 2}), 1), {1000 + std::log(2), -infinity}), 1e-7);
+    EXPECT_LT(max_error(logsumexp(tensor({1000, 1000, -infinity, -infinity}, {2, 2}), 1),
+                        {1000 + std::log(2), -infinity}),
+              1e-7);
     EXPECT_EQ(sum(Tensor::empty({0, 2}, dtype, device), 0).to_vector(), (Values{0, 0}));
 }
 
@@ -87,7 +133,8 @@ TEST_P(Ops, ReduceAndMultiplyAtOddSizes) {
     const std::int64_t rows = 9001;
     const Tensor counts = linspace(1, rows, rows, dtype, device);
     EXPECT_LT(max_error(sum(counts), {rows * (rows + 1) / 2.0}), 1e-7);
-    EXPECT_EQ(max(broadcast_to(expand_dims(counts, 1), {rows, 19}), 0).to_vector(), std::vector<double>(19, rows));
+    EXPECT_EQ(max(broadcast_to(expand_dims(counts, 1), {rows, 19}), 0).to_vector(),
+              std::vector<double>(19, rows));
 
     const Tensor a = random({2, 13, 131}, 1);
     const Tensor b = transpose(random({37, 131}, 2));
@@ -95,8 +142,12 @@ TEST_P(Ops, ReduceAndMultiplyAtOddSizes) {
 }
 
 TEST_P(Ops, DrawTheirDistributions) {
-    EXPECT_LT(kolmogorov_smirnov(randn({50, 100}, 1, dtype, device).to_vector(), [](double x) { return std::erfc(-x / std::sqrt(2)) / 2; }), 1.95);
-    EXPECT_LT(kolmogorov_smirnov(rand({5000}, 1, dtype, device).to_vector(), [](double x) { return x; }), 1.95);
+    EXPECT_LT(kolmogorov_smirnov(randn({50, 100}, 1, dtype, device).to_vector(),
+                                 [](double x) { return std::erfc(-x / std::sqrt(2)) / 2; }),
+              1.95);
+    EXPECT_LT(
+        kolmogorov_smirnov(rand({5000}, 1, dtype, device).to_vector(), [](double x) { return x; }),
+        1.95);
 }
 
 TEST_P(Ops, RefuseWhatDoesNotFit) {

@@ -19,8 +19,10 @@ TEST_F(Training, RemembersColumnNames) {
     ASSERT_EQ(run(train + "--epochs 2 --output m.safetensors"), 0) << err;
     EXPECT_EQ(scratch.file_count(), 3);
     scratch.write("swapped.csv", "id,energy,<mass>\na,90,1.25\n");
-    ASSERT_EQ(run("log-prob m.safetensors --device cpu --input swapped.csv --score g.npy"), 0) << err;
-    const Score expected = Flow::load(scratch / "m.safetensors").score(Tensor::from({1.25, 90}, {1, 2}));
+    ASSERT_EQ(run("log-prob m.safetensors --device cpu --input swapped.csv --score g.npy"), 0)
+        << err;
+    const Score expected =
+        Flow::load(scratch / "m.safetensors").score(Tensor::from({1.25, 90}, {1, 2}));
     EXPECT_EQ(std::stof(out), expected.log_prob.item());
     EXPECT_TRUE(same_bits(read_array(scratch / "g.npy"), expected.gradient));
     ASSERT_EQ(run("sample m.safetensors --count 1"), 0) << err;
@@ -28,18 +30,23 @@ TEST_F(Training, RemembersColumnNames) {
 }
 
 TEST_F(Training, ResumesToTheSameBytesAfterAKillOrAnInterrupt) {
-    const std::string call = train + "--epochs 150 --patience 0 --checkpoint-seconds 0 --resume --output ";
+    const std::string call =
+        train + "--epochs 150 --patience 0 --checkpoint-seconds 0 --resume --output ";
     ASSERT_EQ(run(call + "unbroken.safetensors"), 0) << err;
     const auto stop_with = [&](const char* signal) {
         // The signal is sent once a new checkpoint has appeared, so that it lands inside the run.
-        return run(message(call, "m.safetensors & touch mark; while kill -0 $! && ! [ m.safetensors.checkpoint -nt mark ]; do sleep 0.005; done; kill -", signal, " $!; wait $!"));
+        return run(message(call,
+                           "m.safetensors & touch mark; while kill -0 $! && ! [ "
+                           "m.safetensors.checkpoint -nt mark ]; do sleep 0.005; done; kill -",
+                           signal, " $!; wait $!"));
     };
     EXPECT_EQ(stop_with("KILL"), 137);
     EXPECT_EQ(stop_with("TERM"), 143);
     EXPECT_TRUE(complains("--resume carries on"));
     EXPECT_FALSE(std::filesystem::exists(scratch / "m.safetensors"));
     ASSERT_EQ(run(call + "m.safetensors"), 0) << err;
-    EXPECT_TRUE(read_file(scratch / "m.safetensors") == read_file(scratch / "unbroken.safetensors"));
+    EXPECT_TRUE(read_file(scratch / "m.safetensors") ==
+                read_file(scratch / "unbroken.safetensors"));
 }
 
 TEST_F(Training, FindsAnUnwritablePathBeforeItStarts) {

@@ -11,7 +11,8 @@ TEST_P(Tensors, HoldTheirValuesThroughCopiesAndConversions) {
     original.fill(2);
     EXPECT_EQ(original.to_vector(), std::vector<double>(105, 2));
     EXPECT_TRUE(same_bits(copy, random({7, 3, 5}, 1)));
-    EXPECT_TRUE(same_bits(copy.to(Device::cpu()).to(DType::float32).to(device).to(DType::float64), copy));
+    EXPECT_TRUE(
+        same_bits(copy.to(Device::cpu()).to(DType::float32).to(device).to(DType::float64), copy));
 }
 
 TEST_P(Tensors, ViewTheCallersMemoryWithStrides) {
@@ -27,8 +28,10 @@ TEST_P(Tensors, CopyLargeStridedViews) {
     const Tensor memory = random({5 * 37 * 11}, 1);
     const std::vector<double> values = memory.to_vector();
     std::vector<double> expected;
-    for (int i = 0; i < 11 * 5 * 37; ++i) expected.push_back(values[i / (5 * 37) + i / 37 % 5 * 37 * 11 + i % 37 * 11]);
-    EXPECT_EQ(Tensor::view(memory.bytes(), dtype, {11, 5, 37}, device, {1, 407, 11}).to_vector(), expected);
+    for (int i = 0; i < 11 * 5 * 37; ++i)
+        expected.push_back(values[i / (5 * 37) + i / 37 % 5 * 37 * 11 + i % 37 * 11]);
+    EXPECT_EQ(Tensor::view(memory.bytes(), dtype, {11, 5, 37}, device, {1, 407, 11}).to_vector(),
+              expected);
 }
 
 TEST_P(Tensors, WorkOnAStreamOfTheirOwn) {
@@ -50,7 +53,8 @@ TEST_P(Tensors, ReportMisuse) {
 
 TEST(Devices, AreParsedByName) {
     EXPECT_EQ(Device::parse("cpu").name(), "cpu");
-    EXPECT_EQ(Device::parse("auto").name(), Device::all().size() > 1 ? Device::all()[1].name() : "cpu");
+    EXPECT_EQ(Device::parse("auto").name(),
+              Device::all().size() > 1 ? Device::all()[1].name() : "cpu");
     EXPECT_ERROR(ArgumentError, Device::parse("gpu"), "auto, cpu, cuda");
     EXPECT_ERROR(DeviceError, Device::parse("cuda:999"), "cuda");
 }

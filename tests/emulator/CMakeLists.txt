@@ -7,7 +7,7 @@ add_executable(flowgpu_emulated_tests
   $<TARGET_OBJECTS:flowgpu_suite> $<TARGET_OBJECTS:flowgpu_core> ${flowgpu_cpu_objects})
 target_include_directories(flowgpu_emulated_tests BEFORE PRIVATE include)
 target_compile_definitions(flowgpu_emulated_tests PRIVATE FLOWGPU_TARGET=gpu)
-target_link_libraries(flowgpu_emulated_tests PRIVATE flowgpu_testing GTest::gtest_main Boost::context OpenMP::OpenMP_CXX)
+target_link_libraries(flowgpu_emulated_tests PRIVATE flowgpu_testing GTest::gtest_main Boost::context)
 
 foreach(dtype float32 float64)
   add_test(NAME emulated_cuda_${dtype} COMMAND flowgpu_emulated_tests --gtest_filter=*cuda_${dtype}*)

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <boost/context/detail/fcontext.hpp>
-#include <emulated_ptx.hpp>
 #include <cstring>
+#include <emulated_ptx.hpp>
 #include <memory>
 #include <numeric>
 #include <random>
@@ -33,7 +33,8 @@ enum class Stop : std::uint8_t { ready, barrier, mma_tf32, mma_f64, done };
 constexpr std::size_t stack_bytes = 256 << 10;
 
 struct Fiber {
-    std::unique_ptr<std::byte[]> stack{new std::byte[stack_bytes]};  // NOLINT(modernize-avoid-c-arrays)
+    std::unique_ptr<std::byte[]> stack{
+        new std::byte[stack_bytes]};  // NOLINT(modernize-avoid-c-arrays)
     context::fcontext_t state = nullptr;
     Stop stop = Stop::done;
 };
@@ -41,7 +42,8 @@ struct Fiber {
 class Block {
 public:
     static Block& instance() {
-        static auto* const block = new Block;  // kernels may still run as other statics are destroyed
+        static auto* const block =
+            new Block;  // kernels may still run as other statics are destroyed
         return *block;
     }
 
@@ -51,9 +53,12 @@ public:
         if (fibers_.size() < blockDim.x) fibers_.resize(blockDim.x);
         for (unsigned i = 0; i < blockDim.x; ++i) {
             Fiber& fiber = fibers_[i];
-            const std::size_t usable = stack_bytes - i % 64 * 576;  // staggered, or they would share cache sets
-            // A fiber that finished is waiting for its next kernel. One that was cut off starts anew.
-            if (fiber.state == nullptr || fiber.stop != Stop::done) fiber.state = context::make_fcontext(&fiber.stack[usable], usable, enter);
+            const std::size_t usable =
+                stack_bytes - i % 64 * 576;  // staggered, or they would share cache sets
+            // A fiber that finished is waiting for its next kernel. One that was cut off starts
+            // anew.
+            if (fiber.state == nullptr || fiber.stop != Stop::done)
+                fiber.state = context::make_fcontext(&fiber.stack[usable], usable, enter);
         }
         lane_order_ = ordered(32);
         const std::span fibers = std::span(fibers_).first(blockDim.x);
@@ -84,18 +89,21 @@ public:
 
 private:
     static bool agree(std::span<const Fiber> fibers) {
-        return std::ranges::all_of(fibers, [&](const Fiber& fiber) { return fiber.stop == fibers[0].stop; });
+        return std::ranges::all_of(
+            fibers, [&](const Fiber& fiber) { return fiber.stop == fibers[0].stop; });
     }
 
     static void* leave(const void* stack, std::size_t bytes) {
         void* token = nullptr;
-        if (__sanitizer_start_switch_fiber != nullptr) __sanitizer_start_switch_fiber(&token, stack, bytes);
+        if (__sanitizer_start_switch_fiber != nullptr)
+            __sanitizer_start_switch_fiber(&token, stack, bytes);
         return token;
     }
 
     void arrive(context::transfer_t from, void* token) {
         scheduler_ = from.fctx;
-        if (__sanitizer_finish_switch_fiber != nullptr) __sanitizer_finish_switch_fiber(token, &scheduler_stack_, &scheduler_stack_bytes_);
+        if (__sanitizer_finish_switch_fiber != nullptr)
+            __sanitizer_finish_switch_fiber(token, &scheduler_stack_, &scheduler_stack_bytes_);
     }
 
     [[noreturn]] static void enter(context::transfer_t from) {
@@ -109,14 +117,16 @@ private:
 
     /// False if the threads of the warp go separate ways.
     bool run_warp(int warp) {
-        const std::span fibers = std::span(fibers_).subspan(static_cast<std::size_t>(warp) * 32, 32);
+        const std::span fibers =
+            std::span(fibers_).subspan(static_cast<std::size_t>(warp) * 32, 32);
         const std::vector<int>& lanes = lane_order_;
         while (true) {
             for (const int lane : lanes) {
                 threadIdx.x = 32 * warp + lane;
                 void* token = leave(fibers[lane].stack.get(), stack_bytes);
                 fibers[lane].state = context::jump_fcontext(fibers[lane].state, nullptr).fctx;
-                if (__sanitizer_finish_switch_fiber != nullptr) __sanitizer_finish_switch_fiber(token, nullptr, nullptr);
+                if (__sanitizer_finish_switch_fiber != nullptr)
+                    __sanitizer_finish_switch_fiber(token, nullptr, nullptr);
             }
             if (!agree(fibers)) return false;
             if (fibers[0].stop == Stop::barrier || fibers[0].stop == Stop::done) return true;
@@ -149,7 +159,9 @@ cudaError_t run_grid(const cudaLaunchConfig_t& config, const std::function<void(
     for (unsigned i = 0; i < gridDim.x; ++i) {
         blockIdx.x = controls().order == Order::forward ? i : gridDim.x - 1 - i;
         GuardedMemory shared(config.dynamicSmemBytes);
-        if (const cudaError_t error = Block::instance().run(thread, shared.data()); error != cudaSuccess) return error;
+        if (const cudaError_t error = Block::instance().run(thread, shared.data());
+            error != cudaSuccess)
+            return error;
         if (!shared.check_guards()) return cudaErrorIllegalAddress;
     }
     return cudaSuccess;
@@ -172,7 +184,8 @@ namespace flowgpu::kernels::ptx {
 namespace {
 
 template <class T>
-void join_warp(emulator::Warp<T>& warp, emulator::Stop stop, auto& c, const auto& a, const auto& b) {
+void join_warp(emulator::Warp<T>& warp, emulator::Stop stop, auto& c, const auto& a,
+               const auto& b) {
     emulator::Fragments<T>& mine = warp[threadIdx.x % 32];
     std::memcpy(mine.a, a, sizeof mine.a);
     std::memcpy(mine.b, b, sizeof mine.b);

@@ -19,7 +19,7 @@ struct Controls {
 };
 
 struct Counters {
-    std::int64_t launches = 0;        ///< kernels queued by the host, not by a graph
+    std::int64_t launches = 0;  ///< kernels queued by the host, not by a graph
     std::int64_t graph_launches = 0;
     std::int64_t synchronisations = 0;
     std::int64_t allocations = 0;

@@ -35,14 +35,18 @@ TEST_F(Emulator, CatchesAMissingBarrier) {
         for (int i = 0; i < 256; ++i) expected[i] = i % 32;
         return max_error(out, expected) == 0;
     };
-    for (const Order order : {Order::forward, Order::reversed, Order::shuffled}) EXPECT_TRUE(is_right(order, true));
+    for (const Order order : {Order::forward, Order::reversed, Order::shuffled})
+        EXPECT_TRUE(is_right(order, true));
     EXPECT_TRUE(is_right(Order::forward, false)) << "which is why one order is not enough";
     EXPECT_FALSE(is_right(Order::reversed, false));
-    EXPECT_FALSE(is_right(Order::shuffled, false) && is_right(Order::shuffled, false) && is_right(Order::shuffled, false));
+    EXPECT_FALSE(is_right(Order::shuffled, false) && is_right(Order::shuffled, false) &&
+                 is_right(Order::shuffled, false));
 }
 
 void write_past_the_end(float* out) { out[threadIdx.x + 1] = 1; }
-void write_past_shared_memory() { static_cast<float*>(kernels::ptx::shared_memory())[threadIdx.x + 1] = 1; }
+void write_past_shared_memory() {
+    static_cast<float*>(kernels::ptx::shared_memory())[threadIdx.x + 1] = 1;
+}
 
 TEST_F(Emulator, CatchesOverflows) {
 #ifdef __SANITIZE_ADDRESS__
@@ -62,8 +66,10 @@ void diverge_at_a_barrier() {
 TEST_F(Emulator, EnforcesUniformBarriersAndLaunchLimits) {
     launch_kernel(diverge_at_a_barrier, {1, 64}, device);
     EXPECT_ERROR(DeviceError, device.synchronize(), "launch failure");
-    EXPECT_ERROR(DeviceError, launch_kernel(diverge_at_a_barrier, {1, 2048}, device), "launch a kernel");
-    EXPECT_ERROR(DeviceError, launch_kernel(diverge_at_a_barrier, {1, 32, 100000}, device), "launch a kernel");
+    EXPECT_ERROR(DeviceError, launch_kernel(diverge_at_a_barrier, {1, 2048}, device),
+                 "launch a kernel");
+    EXPECT_ERROR(DeviceError, launch_kernel(diverge_at_a_barrier, {1, 32, 100000}, device),
+                 "launch a kernel");
 }
 
 TEST_F(Emulator, WorkWaitsForASynchronisation) {
@@ -101,22 +107,31 @@ TEST_F(Emulator, FlowsTooWideForSharedMemoryGiveTheSameResults) {
         const Flow wide = load_case(name, {device, DType::float64});
         const Flow cpu = load_case(name, {Device::cpu(), DType::float64});
         EXPECT_NE(wide.summary().find("cuBLAS"), std::string::npos);
-        const Tensor context = wide.context() > 0 ? Tensor::full({wide.context()}, 0.3, DType::float64) : Tensor();
+        const Tensor context =
+            wide.context() > 0 ? Tensor::full({wide.context()}, 0.3, DType::float64) : Tensor();
         const Tensor on_device = context.defined() ? context.to(device) : context;
         const Samples expected = cpu.sample_and_log_prob(45, context);
         EXPECT_LT(max_error(wide.sample(45, on_device), expected.x), 1e-10);
-        EXPECT_LT(max_error(wide.log_prob(expected.x.to(device), on_device), expected.log_prob), 1e-9);
-        EXPECT_LT(relative_error(grad(wide.rsample(45, on_device), wide.parameters()), grad(cpu.rsample(45, context), cpu.parameters())), 1e-9);
-        EXPECT_LT(relative_error(grad(wide.log_prob(expected.x.to(device), on_device), wide.parameters()),
-                                 grad(cpu.log_prob(expected.x, context), cpu.parameters())), 1e-9);
+        EXPECT_LT(max_error(wide.log_prob(expected.x.to(device), on_device), expected.log_prob),
+                  1e-9);
+        EXPECT_LT(relative_error(grad(wide.rsample(45, on_device), wide.parameters()),
+                                 grad(cpu.rsample(45, context), cpu.parameters())),
+                  1e-9);
+        EXPECT_LT(
+            relative_error(grad(wide.log_prob(expected.x.to(device), on_device), wide.parameters()),
+                           grad(cpu.log_prob(expected.x, context), cpu.parameters())),
+            1e-9);
     }
 }
 
 TEST_F(Emulator, Tf32IsOptInAndLessAccurate) {
     const Tensor x = random({32, 6}, 1);
-    const Tensor exact = load_case("nsf_unconditional", {Device::cpu(), DType::float64}).log_prob(x.to(Device::cpu()).to(DType::float64));
-    const double by_default = max_error(load_case("nsf_unconditional", {device}).log_prob(x), exact);
-    const double in_tf32 = max_error(load_case("nsf_unconditional", {.device = device, .tf32 = true}).log_prob(x), exact);
+    const Tensor exact = load_case("nsf_unconditional", {Device::cpu(), DType::float64})
+                             .log_prob(x.to(Device::cpu()).to(DType::float64));
+    const double by_default =
+        max_error(load_case("nsf_unconditional", {device}).log_prob(x), exact);
+    const double in_tf32 = max_error(
+        load_case("nsf_unconditional", {.device = device, .tf32 = true}).log_prob(x), exact);
     EXPECT_LT(by_default, 1e-5);
     EXPECT_GT(in_tf32, 10 * by_default);
     EXPECT_LT(in_tf32, 1e-2);
@@ -125,13 +140,16 @@ TEST_F(Emulator, Tf32IsOptInAndLessAccurate) {
 TEST_F(Emulator, TrainingStepsReplayAsAGraphWithoutTheHost) {
     const Data data{random({640, 2}, 1)};
     const auto cost_of = [&](std::int64_t steps) {
-        Flow flow = make_flow(R"({"type": "Flow", "features": 2, "transform": [{"type": "coupling", "hidden_features": [4]}, {"type": "rotation"}]})");
+        Flow flow = make_flow(
+            R"({"type": "Flow", "features": 2, "transform": [{"type": "coupling", "hidden_features": [4]}, {"type": "rotation"}]})");
         const emulator::Counters before = emulator::counters();
         emulator::counters().peak_bytes = before.bytes_in_use;
         fit(flow, data, {.steps = steps, .batch_size = 16, .validation = 0});
         const emulator::Counters& after = emulator::counters();
-        return std::tuple(after.graph_launches - before.graph_launches, after.launches - before.launches,
-                          after.synchronisations - before.synchronisations, after.peak_bytes - before.bytes_in_use);
+        return std::tuple(after.graph_launches - before.graph_launches,
+                          after.launches - before.launches,
+                          after.synchronisations - before.synchronisations,
+                          after.peak_bytes - before.bytes_in_use);
     };
     const auto [few_graphs, few_launches, few_waits, few_bytes] = cost_of(5);
     const auto [graphs, launches, waits, bytes] = cost_of(35);

@@ -15,7 +15,8 @@ constexpr std::byte filler{0xFF};  // NaN in both precisions
 }  // namespace
 
 GuardedMemory::GuardedMemory(std::size_t bytes)
-    : bytes_(bytes), memory_(static_cast<std::byte*>(operator new(bytes + 2 * guard_bytes, alignment))) {
+    : bytes_(bytes),
+      memory_(static_cast<std::byte*>(operator new(bytes + 2 * guard_bytes, alignment))) {
     std::fill_n(memory_, bytes + 2 * guard_bytes, filler);
     poison(true);
 }

@@ -40,10 +40,13 @@ struct Runtime {
     std::map<const void*, int> shared_memory_allowed;
     cudaError_t failure = cudaSuccess;  ///< of queued work
 
-    CUstream_st& operator[](cudaStream_t stream) { return stream == nullptr ? default_stream : *stream; }
+    CUstream_st& operator[](cudaStream_t stream) {
+        return stream == nullptr ? default_stream : *stream;
+    }
 
     [[nodiscard]] bool capturing() const {
-        return std::ranges::any_of(streams, [](const CUstream_st* stream) { return stream->capture != nullptr; });
+        return std::ranges::any_of(
+            streams, [](const CUstream_st* stream) { return stream->capture != nullptr; });
     }
 
     /// How many bytes of device memory lie from here on, or -1 for host memory.
@@ -97,7 +100,10 @@ std::shared_ptr<void> retire(void* pointer) {
     counters().bytes_in_use -= runtime->allocations.at(static_cast<std::byte*>(pointer))->size();
     return {pointer, [](void* address) {
                 const Locked owner;
-                if (!owner->allocations.extract(static_cast<std::byte*>(address)).mapped()->check_guards()) owner->failure = cudaErrorIllegalAddress;
+                if (!owner->allocations.extract(static_cast<std::byte*>(address))
+                         .mapped()
+                         ->check_guards())
+                    owner->failure = cudaErrorIllegalAddress;
             }};
 }
 
@@ -125,18 +131,23 @@ cudaError_t allow_shared_memory(const void* kernel, int bytes) {
     return cudaSuccess;
 }
 
-cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> thread) {
+cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
+                   std::function<void()> thread) {
     const Locked runtime;
     if (controls().launches_to_refuse > 0) {
         --controls().launches_to_refuse;
         return cudaErrorLaunchFailure;
     }
     const unsigned threads = config.blockDim.x;
-    if (config.gridDim.x == 0 || threads == 0 || threads > 1024 || threads % 32 != 0) return cudaErrorInvalidConfiguration;
-    if (std::cmp_greater(config.dynamicSmemBytes, std::max(48 << 10, runtime->shared_memory_allowed[kernel]))) return cudaErrorInvalidValue;
+    if (config.gridDim.x == 0 || threads == 0 || threads > 1024 || threads % 32 != 0)
+        return cudaErrorInvalidConfiguration;
+    if (std::cmp_greater(config.dynamicSmemBytes,
+                         std::max(48 << 10, runtime->shared_memory_allowed[kernel])))
+        return cudaErrorInvalidValue;
     ++counters().launches;
     enqueue(config.stream, [config, thread = std::move(thread)] {
-        if (const cudaError_t error = run_grid(config, thread); error != cudaSuccess) Locked()->failure = error;
+        if (const cudaError_t error = run_grid(config, thread); error != cudaSuccess)
+            Locked()->failure = error;
     });
     return cudaSuccess;
 }
@@ -151,7 +162,8 @@ const char* cudaGetErrorString(cudaError_t error) {
         case cudaErrorMemoryAllocation: return "out of memory";
         case cudaErrorIllegalAddress: return "an illegal memory access was encountered";
         case cudaErrorLaunchFailure: return "unspecified launch failure";
-        case cudaErrorStreamCaptureUnsupported: return "operation not permitted when stream is capturing";
+        case cudaErrorStreamCaptureUnsupported:
+            return "operation not permitted when stream is capturing";
         default: return "invalid argument";
     }
 }
@@ -173,7 +185,8 @@ cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaE
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
     if (attribute == cudaDevAttrMultiProcessorCount) *value = emulator::multiprocessors;
     if (attribute == cudaDevAttrComputeCapabilityMajor) *value = 9;
-    if (attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin) *value = emulator::controls().shared_memory_limit;
+    if (attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin)
+        *value = emulator::controls().shared_memory_limit;
     return cudaSetDevice(device);
 }
 
@@ -217,7 +230,8 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
     return cudaSuccess;
 }
 
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long /*flags*/) {
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                          unsigned long long /*flags*/) {
     *executable = new CUgraph_st(*graph);
     return cudaSuccess;
 }
@@ -234,7 +248,9 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
     return cudaSuccess;
 }
 
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) { return cudaGraphDestroy(executable); }
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
+    return cudaGraphDestroy(executable);
+}
 
 cudaError_t cudaEventCreate(cudaEvent_t* event) {
     *event = new CUevent_st;
@@ -256,8 +272,15 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
     return cudaSuccess;
 }
 
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
+    attributes->type =
+        Locked()->room(pointer) >= 0 ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered;
+    return cudaSuccess;
+}
+
 cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
-    return Locked()->capturing() ? cudaErrorStreamCaptureUnsupported : emulator::allocate(memory, bytes);
+    return Locked()->capturing() ? cudaErrorStreamCaptureUnsupported
+                                 : emulator::allocate(memory, bytes);
 }
 
 cudaError_t cudaFree(void* memory) {
@@ -272,9 +295,13 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* /*pro
     return cudaSuccess;
 }
 
-cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*attribute*/, void* /*value*/) { return cudaSuccess; }
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*attribute*/,
+                                    void* /*value*/) {
+    return cudaSuccess;
+}
 
-cudaError_t cudaMallocFromPoolAsync(void** memory, std::size_t bytes, cudaMemPool_t /*pool*/, cudaStream_t /*stream*/) {
+cudaError_t cudaMallocFromPoolAsync(void** memory, std::size_t bytes, cudaMemPool_t /*pool*/,
+                                    cudaStream_t /*stream*/) {
     return emulator::allocate(memory, bytes);
 }
 
@@ -283,17 +310,21 @@ cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
     return cudaSuccess;
 }
 
-cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind /*kind*/, cudaStream_t stream) {
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind /*kind*/,
+                            cudaStream_t stream) {
     if (bytes == 0) return cudaSuccess;
     const Locked runtime;
     for (const void* side : {static_cast<const void*>(to), from}) {
-        if (runtime->room(side) >= 0 && std::cmp_less(runtime->room(side), bytes)) return cudaErrorInvalidValue;
+        if (runtime->room(side) >= 0 && std::cmp_less(runtime->room(side), bytes))
+            return cudaErrorInvalidValue;
     }
     if (runtime->room(from) >= 0) {
         emulator::enqueue(stream, [=] { std::memcpy(to, from, bytes); });
     } else {  // pageable memory is staged before the call returns
         const auto* first = static_cast<const std::byte*>(from);
-        emulator::enqueue(stream, [to, staged = std::vector(first, first + bytes)] { std::memcpy(to, staged.data(), staged.size()); });
+        emulator::enqueue(stream, [to, staged = std::vector(first, first + bytes)] {
+            std::memcpy(to, staged.data(), staged.size());
+        });
     }
     return cudaSuccess;
 }

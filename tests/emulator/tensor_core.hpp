@@ -36,12 +36,14 @@ inline float tf32_dot(const std::array<float, 8>& a, const std::array<float, 8>&
     int largest = exponent(c);
     double exact = c;
     for (int k = 0; k < 8; ++k) {
-        terms[k] = double{std::bit_cast<float>(bits(a[k]) & 0xFFFFE000U)} * std::bit_cast<float>(bits(b[k]) & 0xFFFFE000U);
+        terms[k] = double{std::bit_cast<float>(bits(a[k]) & 0xFFFFE000U)} *
+                   std::bit_cast<float>(bits(b[k]) & 0xFFFFE000U);
         largest = std::max(largest, terms[k] == 0 ? -127 : exponent(a[k]) + exponent(b[k]));
         exact += terms[k];
     }
     if (!(std::abs(exact) < 3e38) || largest > 127) return static_cast<float>(exact);
-    const double scale = std::bit_cast<double>(static_cast<std::uint64_t>(1023 + 25 - largest) << 52U);
+    const double scale =
+        std::bit_cast<double>(static_cast<std::uint64_t>(1023 + 25 - largest) << 52U);
     std::int64_t sum = 0;
     for (const double term : terms) sum += static_cast<std::int64_t>(term * scale);
     const auto whole = std::bit_cast<std::uint64_t>(static_cast<double>(sum) / scale);
@@ -52,11 +54,14 @@ inline void multiply(Warp<float>& warp) {
     std::array<std::array<float, 8>, 16> a{};
     std::array<std::array<float, 8>, 8> b{};  // by column
     for (int lane = 0; lane < 32; ++lane) {
-        for (int i = 0; i < 4; ++i) a[lane / 4 + 8 * (i % 2)][lane % 4 + 4 * (i / 2)] = warp[lane].a[i];
+        for (int i = 0; i < 4; ++i)
+            a[lane / 4 + 8 * (i % 2)][lane % 4 + 4 * (i / 2)] = warp[lane].a[i];
         for (int i = 0; i < 2; ++i) b[lane / 4][lane % 4 + 4 * i] = warp[lane].b[i];
     }
     for (int lane = 0; lane < 32; ++lane) {
-        for (int i = 0; i < 4; ++i) warp[lane].c[i] = tf32_dot(a[lane / 4 + 8 * (i / 2)], b[2 * (lane % 4) + i % 2], warp[lane].c[i]);
+        for (int i = 0; i < 4; ++i)
+            warp[lane].c[i] =
+                tf32_dot(a[lane / 4 + 8 * (i / 2)], b[2 * (lane % 4) + i % 2], warp[lane].c[i]);
     }
 }
 

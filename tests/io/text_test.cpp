@@ -12,7 +12,9 @@ protected:
         options.dtype = DType::float64;
         return ArrayReader(scratch.write("table.csv", text), options);
     }
-    std::vector<double> read(const std::string& text, const ReadOptions& options = {}) { return open(text, options).read().to_vector(); }
+    std::vector<double> read(const std::string& text, const ReadOptions& options = {}) {
+        return open(text, options).read().to_vector();
+    }
 
     Scratch scratch;
 };
@@ -29,7 +31,8 @@ TEST_F(Text, ReadsTheSameTableHoweverItWasSaved) {
                              "   1.5     -2\n   300   0.25  \n",
                              "1.5\t\t-2\n300\t0.25\n",
                              "1.5 , -2\n300 , 0.25\n",
-                             "\xEF\xBB\xBF" "1.5,-2\n300,0.25\n",
+                             "\xEF\xBB\xBF"
+                             "1.5,-2\n300,0.25\n",
                              "x,y\n1.5,-2\n300,0.25\n",
                              "Run 7, second half\n\nx,y\n1.5,-2\n300,0.25\n",
                              "Results of run 7\nx y\n1.5 -2\n300 0.25\n",
@@ -59,7 +62,8 @@ TEST_F(Text, PicksColumnsByNameOrNumber) {
     EXPECT_EQ(read("# y x\n-2 1.5\n0.25 300\n", {.names = {"x", "y"}}), table);
     EXPECT_EQ(read("# two rows\n1.5 -2\n300 0.25\n", {.names = {"x", "y"}}), table);
     EXPECT_EQ(open(text, {.columns = {"2-3"}}).names(), (std::vector<std::string>{"y", "x"}));
-    EXPECT_ERROR(FileError, read(text, {.names = {"x", "z"}}), R"(no column "z": the columns are "class", "y", "x")");
+    EXPECT_ERROR(FileError, read(text, {.names = {"x", "z"}}),
+                 R"(no column "z": the columns are "class", "y", "x")");
     EXPECT_ERROR(FileError, read(text, {.columns = {"0"}}), "numbered from 1 to 3");
 }
 
@@ -78,9 +82,13 @@ TEST_F(Text, NeverDropsOrGuessesARow) {
         {"1,5;2\n1.234;0,5\n", "thousands"},
         {"\"1,234\",5\n6,7\n", "decimal comma or a thousands separator"},
         {"0,1\n0.5,1.5\n", "data or a header"},
-        {std::string("\xFF\xFE" "1\0", 4), "UTF-16"},
+        {std::string("\xFF\xFE"
+                     "1\0",
+                     4),
+         "UTF-16"},
         {"", "no table"}};
-    for (const auto& entry : files) EXPECT_ERROR(FileError, read(entry.first), entry.second) << entry.first;
+    for (const auto& entry : files)
+        EXPECT_ERROR(FileError, read(entry.first), entry.second) << entry.first;
     EXPECT_EQ(read("0,1\n0.5,1.5\n", {.header = true}).size(), 2);
     EXPECT_EQ(read("0,1\n0.5,1.5\n", {.header = false}).size(), 4);
 }
@@ -90,7 +98,9 @@ TEST_F(Text, ReadsBackToTheSameBits) {
     for (const DType dtype : {DType::float32, DType::float64}) {
         std::vector<double> values{infinity, -infinity, -0.0};
         while (values.size() < 30000) {
-            const double value = dtype == DType::float32 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits())) : std::bit_cast<double>(bits());
+            const double value = dtype == DType::float32
+                                     ? std::bit_cast<float>(static_cast<std::uint32_t>(bits()))
+                                     : std::bit_cast<double>(bits());
             if (!std::isnan(value)) values.push_back(value);
         }
         const Tensor written = Tensor::from(values, {10000, 3}, dtype);

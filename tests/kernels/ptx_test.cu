@@ -26,12 +26,15 @@ protected:
         start({Device::Kind::cuda, dtype_of<T>});
         if (IsSkipped()) return;
         emulator::Warp<T> warp{};
-        const Tensor host = Tensor::view(reinterpret_cast<T*>(warp.data()), {sizeof warp / sizeof(T)});
+        const Tensor host =
+            Tensor::view(reinterpret_cast<T*>(warp.data()), {sizeof warp / sizeof(T)});
         const Tensor registers = random(host.shape(), 1);
         host.copy_from(registers);
         emulator::multiply(warp);
         void (*kernel)(emulator::Fragments<T>*) = run_mma;
-        kernels::cuda::launch_kernel(kernel, {1, 32}, device, static_cast<emulator::Fragments<T>*>(registers.mutable_bytes()));
+        kernels::cuda::launch_kernel(
+            kernel, {1, 32}, device,
+            static_cast<emulator::Fragments<T>*>(registers.mutable_bytes()));
         EXPECT_LT(max_error(registers, host), limit);
     }
 };

@@ -15,7 +15,9 @@ protected:
     static bool is_continuous() { return name().starts_with("cnf"); }
 
     [[nodiscard]] Tolerances limits() const {
-        if (is_continuous()) return single() ? Tolerances{3e-4, 1e-3, 1e-3, 1e-2, 1e-2} : Tolerances{1e-5, 1e-5, 1e-5, 1e-3, 1e-3};
+        if (is_continuous())
+            return single() ? Tolerances{3e-4, 1e-3, 1e-3, 1e-2, 1e-2}
+                            : Tolerances{1e-5, 1e-5, 1e-5, 1e-3, 1e-3};
         if (!single()) return {1e-8, 1e-8, 1e-7, 1e-6, 1e-6};
         if (name() == "nsf_residual") return {5e-5, 1e-4, 4e-3, 2e-4, 3e-2};
         return {5e-5, 1e-4, 3e-4, 2e-4, 2e-3};
@@ -24,8 +26,10 @@ protected:
     [[nodiscard]] Flow load() const {
         if (single() || !is_continuous()) return load_case(name(), {device, dtype});
         const Scratch scratch;
-        const std::string tight = R"({"atol": 1e-10, "rtol": 1e-10, )" + read_file(case_path(name(), ".json")).substr(1);
-        return Flow::load(scratch.write("tight.json", tight), case_path(name(), ".weights.safetensors"), {device, dtype});
+        const std::string tight =
+            R"({"atol": 1e-10, "rtol": 1e-10, )" + read_file(case_path(name(), ".json")).substr(1);
+        return Flow::load(scratch.write("tight.json", tight),
+                          case_path(name(), ".weights.safetensors"), {device, dtype});
     }
 
     /// In float64 on the host.
@@ -39,10 +43,14 @@ protected:
     }
 
     /// Each tensor of a flat gradient against the case's `prefix`.
-    void expect_gradient(const Flow& flow, const Tensor& flat, const std::string& prefix, double limit) const {
+    void expect_gradient(const Flow& flow, const Tensor& flat, const std::string& prefix,
+                         double limit) const {
         const auto gradients = flow.named(flat);
-        EXPECT_EQ(gradients.size(), std::ranges::count_if(records_, [&](const auto& item) { return item.first.starts_with(prefix); }));
-        for (const auto& [key, gradient] : gradients) EXPECT_LE(relative_error(gradient, expected(prefix + key)), limit) << prefix << key;
+        EXPECT_EQ(gradients.size(), std::ranges::count_if(records_, [&](const auto& item) {
+                      return item.first.starts_with(prefix);
+                  }));
+        for (const auto& [key, gradient] : gradients)
+            EXPECT_LE(relative_error(gradient, expected(prefix + key)), limit) << prefix << key;
     }
 
 private:
@@ -53,7 +61,8 @@ FOR_EACH_CASE(Reference, case_names());
 
 TEST_P(Reference, Values) {
     const Flow flow = load();
-    EXPECT_LE(max_error(flow.log_prob(input("x"), input("c")), expected("log_prob")), limits().log_prob);
+    EXPECT_LE(max_error(flow.log_prob(input("x"), input("c")), expected("log_prob")),
+              limits().log_prob);
 
     if (!input("z").defined()) return;  // a mixture has no transform
 
@@ -74,15 +83,20 @@ TEST_P(Reference, Gradients) {
     EXPECT_LE(relative_error(x.grad(), expected("score.x")), limits().gradient);
     EXPECT_LE(c.defined() ? relative_error(c.grad(), expected("score.c")) : 0, limits().gradient);
     expect_gradient(flow, flow.parameters().grad() / -x.shape()[0], "nll_grad.", limits().gradient);
-    EXPECT_LE(relative_error(flow.score(rows_of(x, 2, 1), rows_of(c, 2, 1)).gradient, rows_of(x.grad(), 2, 1)), 1e-5);
+    EXPECT_LE(relative_error(flow.score(rows_of(x, 2, 1), rows_of(c, 2, 1)).gradient,
+                             rows_of(x.grad(), 2, 1)),
+              1e-5);
 
     if (!input("z").defined()) return;
     const Mapped inverse = flow.inverse(input("z"), c);
-    expect_gradient(flow, grad(mean(0.5 * sum(square(inverse.value), -1) - inverse.ladj), flow.parameters()), "reverse_grad.", limits().reverse_gradient);
+    expect_gradient(
+        flow, grad(mean(0.5 * sum(square(inverse.value), -1) - inverse.ladj), flow.parameters()),
+        "reverse_grad.", limits().reverse_gradient);
 }
 
 TEST_P(Reference, InMixedPrecision) {
-    if (single() || is_continuous()) GTEST_SKIP() << "mixed precision is for the conditioners of a float64 flow";
+    if (single() || is_continuous())
+        GTEST_SKIP() << "mixed precision is for the conditioners of a float64 flow";
     const Flow flow = load_case(name(), {.device = device, .mixed_precision = true});
     const Tensor log_prob = flow.log_prob(input("x"), input("c"));
     EXPECT_LE(max_error(log_prob, expected("log_prob")), 5e-5);

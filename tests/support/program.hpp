@@ -13,7 +13,9 @@ class Program : public ::testing::Test {
 protected:
     /// Returns the exit status. `prefix` goes in front of the program, in the shell.
     int run(const std::string& arguments, const std::string& prefix = "") {
-        const std::string command = message("cd ", scratch / "", " && (", prefix, ' ', FLOWGPU_PROGRAM, ' ', arguments, ") >", logs_ / "out", " 2>", logs_ / "err");
+        const std::string command =
+            message("cd ", scratch / "", " && (", prefix, ' ', FLOWGPU_PROGRAM, ' ', arguments,
+                    ") >", logs_ / "out", " 2>", logs_ / "err");
         const int status = std::system(command.c_str());  // NOLINT(cert-env33-c)
         out = read_file(logs_ / "out");
         err = read_file(logs_ / "err");
@@ -22,11 +24,14 @@ protected:
 
     /// A reference case, as MODEL and its options.
     static std::string model(const std::string& name) {
-        return message(' ', case_path(name, ".json"), " --weights ", case_path(name, ".weights.safetensors"), " --device cpu ");
+        return message(' ', case_path(name, ".json"), " --weights ",
+                       case_path(name, ".weights.safetensors"), " --device cpu ");
     }
 
     [[nodiscard]] ::testing::AssertionResult complains(const std::string& text) const {
-        return err.find(text) != std::string::npos ? ::testing::AssertionSuccess() : ::testing::AssertionFailure() << "it said: " << err;
+        return err.find(text) != std::string::npos
+                   ? ::testing::AssertionSuccess()
+                   : ::testing::AssertionFailure() << "it said: " << err;
     }
 
     Scratch scratch;

@@ -33,17 +33,24 @@ protected:
     [[nodiscard]] bool single() const { return dtype == DType::float32; }
     /// The emulator is thousands of times slower, so it gets fewer rows.
     [[nodiscard]] bool emulated() const { return device.description().starts_with("emulator"); }
-    [[nodiscard]] double tolerance(double in_single, double in_double) const { return single() ? in_single : in_double; }
+    [[nodiscard]] double tolerance(double in_single, double in_double) const {
+        return single() ? in_single : in_double;
+    }
 
     [[nodiscard]] Flow make_flow(const std::string& definition, std::uint64_t seed = 0) const {
         return Flow::from_json(definition, {device, dtype, seed});
     }
-    [[nodiscard]] Tensor tensor(const std::vector<double>& values, const Shape& shape) const { return Tensor::from(values, shape, dtype, device); }
-    [[nodiscard]] Tensor tensor(const std::vector<double>& values) const { return tensor(values, {std::ssize(values)}); }
+    [[nodiscard]] Tensor tensor(const std::vector<double>& values, const Shape& shape) const {
+        return Tensor::from(values, shape, dtype, device);
+    }
+    [[nodiscard]] Tensor tensor(const std::vector<double>& values) const {
+        return tensor(values, {std::ssize(values)});
+    }
     /// Normal numbers that float32 can hold.
     [[nodiscard]] Tensor random(const Shape& shape, unsigned seed, double deviation = 1) const;
     /// Undefined for a flow without a context.
-    [[nodiscard]] Tensor random_context(const Flow& flow, std::int64_t rows, unsigned seed = 99) const {
+    [[nodiscard]] Tensor random_context(const Flow& flow, std::int64_t rows,
+                                        unsigned seed = 99) const {
         return flow.context() == 0 ? Tensor() : random({rows, flow.context()}, seed);
     }
 
@@ -56,19 +63,25 @@ class BackendTest : public OnBackend, public ::testing::WithParamInterface<Backe
 };
 
 /// A test on every back end for each of some named cases.
-class CaseTest : public OnBackend, public ::testing::WithParamInterface<std::tuple<std::string, Backend>> {
+class CaseTest : public OnBackend,
+                 public ::testing::WithParamInterface<std::tuple<std::string, Backend>> {
 protected:
     static const std::string& name() { return std::get<0>(GetParam()); }
     void SetUp() override { start(std::get<1>(GetParam())); }
 };
 
-#define ON_EVERY_BACKEND(Suite) \
-    class Suite : public BackendTest {}; \
-    INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::ValuesIn(all_backends()), ::testing::PrintToStringParamName())
+#define ON_EVERY_BACKEND(Suite)                                              \
+    class Suite : public BackendTest {};                                     \
+    INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::ValuesIn(all_backends()), \
+                             ::testing::PrintToStringParamName())
 
-#define FOR_EACH_CASE(Suite, names) \
-    INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::Combine(::testing::ValuesIn(names), ::testing::ValuesIn(all_backends())), \
-                             [](const auto& test) { return message(std::get<0>(test.param), '_', std::get<1>(test.param)); })
+#define FOR_EACH_CASE(Suite, names)                                                          \
+    INSTANTIATE_TEST_SUITE_P(                                                                \
+        On, Suite,                                                                           \
+        ::testing::Combine(::testing::ValuesIn(names), ::testing::ValuesIn(all_backends())), \
+        [](const auto& test) {                                                               \
+            return message(std::get<0>(test.param), '_', std::get<1>(test.param));           \
+        })
 
 /// max |a - b| / (1 + |b|). Infinite if the shapes differ, or if only one side is NaN.
 double max_error(const Tensor& actual, const Tensor& expected);
@@ -81,7 +94,8 @@ Tensor rows_of(const Tensor& tensor, std::int64_t first, std::int64_t count);
 
 /// How far the tape's gradients of `function` are from central differences, along random
 /// directions of each leaf. The leaves are written to, and restored.
-double gradient_error(const std::function<Tensor()>& function, const std::vector<Tensor>& leaves, double step = 1e-6);
+double gradient_error(const std::function<Tensor()>& function, const std::vector<Tensor>& leaves,
+                      double step = 1e-6);
 
 /// Kolmogorov and Smirnov's statistic times sqrt(n). Above 1.95 has a chance of 1 in 1000.
 double kolmogorov_smirnov(std::vector<double> draws, const std::function<double(double)>& cdf);
@@ -92,13 +106,15 @@ template <class ErrorType, class Body>
     try {
         static_cast<void>(body());
     } catch (const ErrorType& error) {
-        if (std::string(error.what()).find(text) != std::string::npos) return ::testing::AssertionSuccess();
+        if (std::string(error.what()).find(text) != std::string::npos)
+            return ::testing::AssertionSuccess();
         return ::testing::AssertionFailure() << "the message is: " << error.what();
     }
     return ::testing::AssertionFailure() << "nothing was thrown";
 }
 
-#define EXPECT_ERROR(ErrorType, expression, text) EXPECT_TRUE(throws<ErrorType>([&] { return expression; }, text))
+#define EXPECT_ERROR(ErrorType, expression, text) \
+    EXPECT_TRUE(throws<ErrorType>([&] { return expression; }, text))
 
 std::filesystem::path source_path(const std::string& relative);
 /// `suffix` is ".json", ".weights.safetensors" or ".expected.safetensors".
@@ -117,7 +133,8 @@ public:
 
     std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
     /// Returns the file's path.
-    std::filesystem::path write(const std::string& name, const std::string& bytes) const;  // NOLINT(modernize-use-nodiscard)
+    std::filesystem::path write(const std::string& name,
+                                const std::string& bytes) const;  // NOLINT(modernize-use-nodiscard)
     [[nodiscard]] std::ptrdiff_t file_count() const;
 
 private:

@@ -1,0 +1,33 @@
+#include "flowgpu/train.hpp"
+#include "src/autodiff/recording.hpp"
+
+namespace flowgpu {
+
+void Communicator::require_same(const std::string& text, const std::string& what) const {
+    // Small whole numbers add up exactly, and are all equal just when their variance is 0.
+    std::vector<double> sums;
+    for (std::size_t hash = std::hash<std::string>{}(text), part = 0; part < 4;
+         ++part, hash >>= 12U) {
+        const auto digit = static_cast<double>(hash % 4096);
+        sums.insert(sums.end(), {digit, digit * digit});
+    }
+    all_reduce(Tensor::view(sums.data(), {std::ssize(sums)}));
+    for (std::size_t i = 0; i < sums.size(); i += 2) {
+        if (sums[i] * sums[i] != size() * sums[i + 1])
+            throw ArgumentError(
+                message("the ranks differ in their ", what, ", which must be the same on all"));
+    }
+}
+
+Samples sample_share(const Flow& flow, const Communicator& ranks, std::int64_t total,
+                     const Tensor& context, std::uint64_t seed) {
+    if (context.defined() && context.size() != flow.context())
+        throw ShapeError(
+            message("the context must be one row, but has the shape ", context.shape()));
+    const Share share(total, &ranks);
+    return flow.with({.first_row = share.first})
+        .sample_and_log_prob(share.count, context.defined() ? reshape(context, {-1}) : context,
+                             seed);
+}
+
+}  // namespace flowgpu
