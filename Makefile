@@ -4,7 +4,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_OPTIONS ?=
 
-.PHONY: all setup configure demo test lint format stage gpu-check install clean
+.PHONY: all setup configure demo test test-python lint format stage gpu-check install clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS) --target flowgpu flowgpu_static flowgpu_program
@@ -26,6 +26,14 @@ $(BUILD)/tests.configured:
 test: $(BUILD)/tests.configured
 	cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+
+# Builds a wheel without CUDA, and tests it. With PYTHON_PACKAGES=zuko, it tests from_zuko too.
+test-python:
+	@cmake/setup.sh build python
+	python3 -m venv $(BUILD)/python
+	$(BUILD)/python/bin/pip install --quiet pytest safetensors $(PYTHON_PACKAGES) . -C cmake.define.FLOWGPU_CUDA=OFF
+	$(BUILD)/python/bin/pytest -q -p no:cacheprovider tests/bindings/python
+	$(BUILD)/python/bin/python docs/examples/linking/main.py
 
 lint: $(BUILD)/tests.configured
 	@.ci/lint $(BUILD)

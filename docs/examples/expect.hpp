@@ -2,6 +2,7 @@
 
 // Lets the examples check what they claim.
 
+#include <cmath>
 #include <cstdlib>
 #include <flowgpu/flowgpu.hpp>
 #include <iostream>

@@ -153,11 +153,11 @@ public:
     /// Adds the gradient of sum(weights log_prob) by the parameters to `gradient`, and returns
     /// log_prob. It needs one pass, where the tape needs two.
     Tensor add_gradient(const Tensor& gradient, const Tensor& weights, const Tensor& x,
-                        const Tensor& context = {}) const;  // NOLINT(modernize-use-nodiscard)
+                        const Tensor& context = {}) const;
 
     /// Compiles what the `_into` methods run, so that they start warm, and returns how many bytes
     /// of workspace are enough for any of them.
-    std::size_t prepare() const;  // NOLINT(modernize-use-nodiscard)
+    std::size_t prepare() const;
 
     /// For the library's own use.
     [[nodiscard]] flows::Model& model() const { return *model_; }

@@ -7,6 +7,7 @@
 
 #include "flowgpu/flowgpu.h"
 
+/* NOLINTBEGIN(modernize-*): this is C */
 static inline int flowgpu_mpi_all_reduce(void* values, int64_t count, int element_size,
                                          intptr_t handle) {
     return MPI_Allreduce(MPI_IN_PLACE, values, (int)count,
@@ -21,5 +22,6 @@ static inline flowgpu_ranks flowgpu_mpi_ranks(MPI_Comm communicator) {
     MPI_Comm_size(communicator, &ranks.size);
     return ranks;
 }
+/* NOLINTEND(modernize-*) */
 
 #endif

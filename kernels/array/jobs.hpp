@@ -16,8 +16,8 @@ namespace flowgpu::kernels {
 struct Operand {
     void* data = nullptr;
     double constant = 0;
-    std::int64_t strides[Shape::max_rank] = {};  // NOLINT(modernize-avoid-c-arrays)
-    bool dense = false;                          ///< element i is data[i]
+    std::int64_t strides[Shape::max_rank] = {};
+    bool dense = false;  ///< element i is data[i]
 };
 
 enum class Function : std::uint8_t {
@@ -56,7 +56,7 @@ struct Map {
     Function function = Function::copy;
     Activation activation = Activation::none;
     int rank = 0;
-    std::int64_t extents[Shape::max_rank] = {};  // NOLINT(modernize-avoid-c-arrays)
+    std::int64_t extents[Shape::max_rank] = {};
     std::int64_t size = 0;
     Operand out, a, b, c;
 };

@@ -21,8 +21,8 @@ FLOWGPU_STEP void multiply_matrices(const Matmul job, std::int64_t matrix, std::
         return count < most ? static_cast<int>(count) : most;
     };
 
-    alignas(64) T packed[most_depth * strip];     // NOLINT(modernize-avoid-c-arrays)
-    alignas(64) T result[block_outputs * strip];  // NOLINT(modernize-avoid-c-arrays)
+    alignas(64) T packed[most_depth * strip];
+    alignas(64) T result[block_outputs * strip];
     for (std::int64_t k = 0; k < job.depth; k += most_depth) {
         const int depth = limited(job.depth - k, most_depth);
         for (std::int64_t column = 0; column < job.columns; column += strip) {

@@ -75,7 +75,7 @@ void perform_on_cpu(const Reduce& job, int threads) {
                                           ? side
                                           : static_cast<int>(inner - column);
                     const std::int64_t lines = interleaved ? length / side : length;
-                    double results[side];  // NOLINT(modernize-avoid-c-arrays)
+                    double results[side];
                     for (double& result : results) result = reduction.start;
                     for (std::int64_t line = 0; line < lines; ++line) {
                         const T* values = in + line * (interleaved ? side : inner);
@@ -181,7 +181,7 @@ private:
 
     const Map& job_;
     const Operand& operand_;
-    T buffer_[capacity];  // NOLINT(modernize-avoid-c-arrays)
+    T buffer_[capacity];
 };
 
 template <Real T>

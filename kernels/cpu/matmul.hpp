@@ -30,7 +30,7 @@ template <Real T, int Scalars, int Vectors>
 struct Block {
     using V = Vector<T>;
 
-    V sums[Scalars][Vectors];  // NOLINT(modernize-avoid-c-arrays)
+    V sums[Scalars][Vectors];
 
     template <class Function>
     FLOWGPU_INLINE void each(Function function) {
@@ -52,7 +52,7 @@ struct Block {
             constexpr int held = hold_vectors ? Vectors : Scalars;
             const auto scalar = [&](int s) { return V(scalars[s * scalar_stride]); };
             const auto vector = [&](int v) { return V::load(vectors + v * V::width); };
-            V kept[held];  // NOLINT(modernize-avoid-c-arrays)
+            V kept[held];
             FLOWGPU_UNROLL
             for (int i = 0; i < held; ++i) kept[i] = hold_vectors ? vector(i) : scalar(i);
             FLOWGPU_UNROLL

@@ -77,8 +77,8 @@ FLOWGPU_INLINE V tanh(V x) {
 /// A scalar function of each pair of numbers.
 template <IsVector V, class Function>
 FLOWGPU_INLINE V one_by_one(V a, V b, Function function) {
-    typename V::Scalar left[V::width];   // NOLINT(modernize-avoid-c-arrays)
-    typename V::Scalar right[V::width];  // NOLINT(modernize-avoid-c-arrays)
+    typename V::Scalar left[V::width];
+    typename V::Scalar right[V::width];
     a.store(left);
     b.store(right);
     for (int i = 0; i < V::width; ++i) left[i] = function(left[i], right[i]);

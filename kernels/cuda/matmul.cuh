@@ -9,7 +9,6 @@
 #include "kernels/fused/tile.hpp"
 #include "kernels/math/activations.hpp"
 
-// NOLINTBEGIN(modernize-avoid-c-arrays): registers
 namespace flowgpu::kernels::cuda {
 
 inline constexpr int tile_rows = 32;
@@ -231,4 +230,3 @@ private:
 };
 
 }  // namespace flowgpu::kernels::cuda
-// NOLINTEND(modernize-avoid-c-arrays)

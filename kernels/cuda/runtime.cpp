@@ -16,7 +16,7 @@ cudaMemPool_t pool_of(int index) {
     const std::scoped_lock lock(mutex);
     if (const auto found = pools.find(index); found != pools.end()) return found->second;
 
-    cudaMemPoolProps properties{};
+    cudaMemPoolProps properties{};  // NOLINT(bugprone-invalid-enum-default-initialization)
     properties.allocType = cudaMemAllocationTypePinned;
     properties.location = {cudaMemLocationTypeDevice, index};
     cudaMemPool_t pool = nullptr;

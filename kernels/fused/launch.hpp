@@ -60,7 +60,7 @@ struct Launch {
     static constexpr int max_arrays = 12;
 
     std::int64_t rows = 0;
-    Array arrays[max_arrays];  // NOLINT(modernize-avoid-c-arrays): read on the device
+    Array arrays[max_arrays];
     std::uint64_t seed = 0;
     std::int64_t first_row = 0;         ///< the global index of row 0, for random numbers
     const double* more_rows = nullptr;  ///< on the device, and added to first_row; or null

@@ -30,7 +30,7 @@ struct TileState {
                 reinterpret_cast<float*>(partial_gradients + program.narrow_gradients),
                 first,
                 valid,
-                pitch * static_cast<int>(sizeof(T) / sizeof(float))};
+                pitch * (std::same_as<T, double> ? 2 : 1)};
     }
 };
 

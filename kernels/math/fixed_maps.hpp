@@ -49,7 +49,7 @@ private:
 struct OntoInterval {
     template <Lane V>
     FLOWGPU_INLINE static auto in_domain(V x) {
-        return !(x < x);
+        return !(x < x);  // NOLINT(misc-redundant-expression): true in every lane
     }
     template <Lane V>
     FLOWGPU_INLINE static auto in_range(V bound, V y) {

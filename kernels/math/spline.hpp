@@ -170,7 +170,7 @@ private:
         const int inner_slopes = 2 * bins + (settings.flag ? 1 : 0);
         V raw_d0 = settings.flag ? p(2 * bins) : V(0);
         V raw_d1(0);
-        auto in_previous = bound == bound;
+        auto in_previous = V(0) < bound;
         for (int k = 1; k < bins; ++k) {
             const auto past = knot_along < target;
             const V size_along = p.work(along + k);

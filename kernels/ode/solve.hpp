@@ -68,7 +68,8 @@ FLOWGPU_DEVICE void solve(const TileType& tile, const Solver& solver, int rows) 
             tile.for_each_row([&](int lane) { controller(lane).judge(); });
             tile.barrier();
         }
-        if (++turn > 0 && turn < stages + (quadrature ? Tableau::nodes : 0)) continue;
+        ++turn;
+        if (turn > 0 && turn < stages + (quadrature ? Tableau::nodes : 0)) continue;
 
         tile.for_each_row([&](int lane) { controller(lane).advance(); });
         const int idle = tile.count_zeros(active);

@@ -16,7 +16,7 @@ namespace flowgpu::kernels {
 struct Combination {
     static constexpr int slopes = 7;
 
-    double weights[slopes];  // NOLINT(modernize-avoid-c-arrays)
+    double weights[slopes];
     double fraction;
 };
 
@@ -24,12 +24,10 @@ struct Combination {
 struct Tableau {
     static constexpr int nodes = 3;
 
-    // NOLINTBEGIN(modernize-avoid-c-arrays)
     Combination stages[Combination::slopes];
     Combination error;
     Combination node_points[nodes];  ///< the dense output at the quadrature's nodes
     double node_weights[nodes];
-    // NOLINTEND(modernize-avoid-c-arrays)
 };
 
 struct StepControl {

@@ -15,7 +15,7 @@ inline bool is_recorded(const Tensor& tensor) {
 
 /// Records an operation of one input, whose gradient is `rule(cotangent, input)`.
 template <class Rule>
-Tensor record_unary(Tensor out, const Tensor& in, Rule rule) {
+Tensor record_unary(Tensor out, const Tensor& in, const Rule& rule) {
     if (!is_recorded(in)) return out;
     return record({std::move(out)}, {in}, [rule](const Pullback& pull) {
         return std::vector<Tensor>{rule(pull.cotangents[0], pull.inputs[0])};

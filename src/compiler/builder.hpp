@@ -123,7 +123,7 @@ private:
     void unwind(std::size_t mark);
     /// Runs `body` without leaving notes.
     template <class Body>
-    auto quietly(Body body) {
+    auto quietly(const Body& body) {
         const bool was_recording = std::exchange(recording_, false);
         auto result = body();
         recording_ = was_recording;

@@ -15,8 +15,8 @@ inline kernels::Program compile(const kernels::Usage& usage, Gradients gradients
         program = builder.finish();
         if (program) break;
     }
-    return std::move(program)
-        .value();  // NOLINT(bugprone-unchecked-optional-access): the last tiling fits all
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the last tiling fits all
+    return std::move(program).value();
 }
 
 }  // namespace flowgpu::compiler

@@ -14,8 +14,8 @@ namespace {
 /// A base with two constants for each feature, of which `valid(first, second)` must hold.
 template <class Map>
 LayerRecipe two_constants(const char* type, std::array<const char*, 2> names,
-                          std::array<std::vector<double>, 2> values, bool (*valid)(double, double),
-                          const char* rule) {
+                          const std::array<std::vector<double>, 2>& values,
+                          bool (*valid)(double, double), const char* rule) {
     return {type, 0, [=](const Site& site) {
                 std::vector<nn::Block> blocks;
                 for (int i = 0; i < 2; ++i) {

@@ -11,9 +11,9 @@ namespace {
 
 std::vector<std::string> read_names(const io::Json& header, const char* key, int count) {
     const io::Json names = header.value(key, io::Json::array());
-    const bool strings =
-        names.is_array() && std::all_of(names.begin(), names.end(),
-                                        [](const io::Json& name) { return name.is_string(); });
+    const bool strings = names.is_array() && std::ranges::all_of(names, [](const io::Json& name) {
+                             return name.is_string();
+                         });
     if (!strings || (!names.empty() && std::ssize(names) != count)) {
         throw DefinitionError(
             message("the metadata's \"", key, "\" must be a list of ", count, " names"));

@@ -185,8 +185,7 @@ nn::Mask Options::mask(const std::string& key, int rows) {
     const auto is_row = [&](const Json& row) {
         return row.is_array() && row.size() == value[0].size();
     };
-    if (!value.is_array() || std::ssize(value) != rows ||
-        !std::all_of(value.begin(), value.end(), is_row)) {
+    if (!value.is_array() || std::ssize(value) != rows || !std::ranges::all_of(value, is_row)) {
         fail(key, message("must be a list of ", rows, " equally long lists"));
     }
     (*resolved_)[key] = value;

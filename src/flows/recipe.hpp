@@ -54,7 +54,7 @@ struct FlowRecipe {
 };
 
 FlowRecipe read_definition(const io::Json& definition,
-                           const std::map<std::string, LayerFactory>& types);
+                           const std::map<std::string, LayerFactory>& registered);
 
 // The parts that presets and explicit flows share.
 

@@ -98,7 +98,7 @@ private:
 LayerRecipe read_registered(Options& options, Widths widths, const std::string& type,
                             const LayerFactory& factory) {
     Setup setup(options, widths);
-    const auto segment = std::make_shared<CallersSegment>(factory(setup));
+    auto segment = std::make_shared<CallersSegment>(factory(setup));
     LayerRecipe recipe{.summary = type, .restricted = setup.restricted};
     for (const auto& binding : setup.bindings)
         recipe.parameter_count += static_cast<double>(binding->shape.size());

@@ -20,7 +20,7 @@ std::string listed(const std::vector<std::string>& names) {
 std::optional<std::pair<int, int>> parse_range(std::string_view text) {
     const char* const end = text.data() + text.size();
     std::pair<int, int> range;
-    auto result = std::from_chars(text.data(), end, range.first);
+    auto result = std::from_chars(text.data(), text.data() + text.size(), range.first);
     range.second = range.first;
     if (result.ec == std::errc{} && result.ptr != end && *result.ptr == '-')
         result = std::from_chars(result.ptr + 1, end, range.second);

@@ -131,7 +131,10 @@ private:
             while (at != end && (*at == ' ' || (*at == '\t' && delimiter == aligned))) ++at;
         };
         for (std::size_t column = 0; column < wanted_.size(); ++column) {
-            if (column > 0 && (at == end || *at++ != delimiter)) return false;
+            if (column > 0) {
+                if (at == end || *at != delimiter) return false;
+                ++at;
+            }
             skip_space();
             if (wanted_[column] != 0) {
                 const auto [stop, error] = std::from_chars(at, end, values[column]);

@@ -34,8 +34,8 @@ public:
         Slots alive = runs_;
         for (const auto& output : outputs) alive.push_back(output.second);
         builder_->mark(alive, [=](Linker& link, int position) {
-            Solver& solver = link.program().solver.value();  // NOLINT(bugprone-unchecked-optional-access):
-                                                             // the first mark set it
+            // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the first mark set it
+            Solver& solver = link.program().solver.value();
             solver.*section = {std::max(solver.setup.end, solver.field.end) + 1, position};
             for (const auto& [field, slot] : outputs) solver.*field = link(slot);
         });

@@ -103,7 +103,7 @@ void shuffle(const Tensor& order, kernels::Purpose purpose, std::uint64_t seed,
 }
 
 Dataset::Dataset(const Flow& flow, const Data& data, const TrainOptions& options) {
-    if (!(options.validation >= 0 && options.validation < 1)) {
+    if (std::isnan(options.validation) || options.validation < 0 || options.validation >= 1) {
         throw ArgumentError(
             message("the validation fraction must be from 0 to below 1, not ", options.validation));
     }

@@ -86,8 +86,9 @@ public:
                 objective_->begin(report_.steps);
             report_.interrupted = options_->interrupt && options_->interrupt();
             step();
+            ++report_.steps;
             const bool epoch_ends =
-                ++report_.steps % per_epoch == 0 || report_.steps == report_.planned_steps;
+                report_.steps % per_epoch == 0 || report_.steps == report_.planned_steps;
             if (epoch_ends) end_epoch();
             if (!epoch_ends && !report_.interrupted && !since_look_.lap(0.1)) continue;
             look();

@@ -65,7 +65,7 @@ UnconstrainedMonotonicTransform::UnconstrainedMonotonicTransform(const ScalarFun
           for (std::size_t i = 2; i < rule.size(); i += 2)
               mean = detail::multiply_add(integrand(end * rule[i]), rule[i + 1], mean);
           // The derivative by x is the integrand itself, and not that of the rule.
-          const Tensor integral = end * mean;
+          Tensor integral = end * mean;
           if (!detail::is_recorded(x)) return integral;
           return integral + record(
                                 {zeros_like(integral)}, {x},

@@ -12,7 +12,7 @@ void require_width(const Tensor& x, std::int64_t width) {
                                  ", but the transform needs (..., ", width, ")"));
 }
 
-const Tensor& square_matrices(const Tensor& matrices) {
+Tensor square_matrices(const Tensor& matrices) {
     if (matrices.rank() >= 2 && matrices.shape()[-1] == matrices.shape()[-2] &&
         matrices.shape()[-1] > 0)
         return matrices;

@@ -33,8 +33,7 @@ enum class Stop : std::uint8_t { ready, barrier, mma_tf32, mma_f64, done };
 constexpr std::size_t stack_bytes = 256 << 10;
 
 struct Fiber {
-    std::unique_ptr<std::byte[]> stack{
-        new std::byte[stack_bytes]};  // NOLINT(modernize-avoid-c-arrays)
+    std::unique_ptr<std::byte[]> stack{new std::byte[stack_bytes]};
     context::fcontext_t state = nullptr;
     Stop stop = Stop::done;
 };
@@ -148,7 +147,7 @@ private:
     context::fcontext_t scheduler_ = nullptr;
     const void* scheduler_stack_ = nullptr;
     std::size_t scheduler_stack_bytes_ = 0;
-    std::mt19937 random_{1};  // NOLINT(cert-msc51-cpp): runs must repeat
+    std::mt19937 random_{1};
 };
 
 }  // namespace
@@ -178,7 +177,6 @@ int __syncthreads_count(int predicate) {  // NOLINT
     return block.counted_votes;
 }
 
-// NOLINTBEGIN(modernize-avoid-c-arrays)
 namespace flowgpu::kernels::ptx {
 
 namespace {
@@ -207,4 +205,3 @@ void mma_f64(double (&c)[2][4], const double (&a)[2][4], const double (&b)[2]) {
 void* shared_memory() { return emulator::Block::instance().shared_memory; }
 
 }  // namespace flowgpu::kernels::ptx
-// NOLINTEND(modernize-avoid-c-arrays)

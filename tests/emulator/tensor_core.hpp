@@ -11,7 +11,6 @@
 namespace emulator {
 
 /// One thread's operands, as the wrappers of kernels/cuda/ptx.cuh take them.
-// NOLINTBEGIN(modernize-avoid-c-arrays)
 template <class T>
 struct Fragments {
     T a[4], c[4], b[2];
@@ -21,7 +20,6 @@ template <>
 struct Fragments<double> {
     double a[2][4], c[2][4], b[2];
 };
-// NOLINTEND(modernize-avoid-c-arrays)
 
 template <class T>
 using Warp = std::array<Fragments<T>, 32>;

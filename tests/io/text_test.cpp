@@ -31,8 +31,7 @@ TEST_F(Text, ReadsTheSameTableHoweverItWasSaved) {
                              "   1.5     -2\n   300   0.25  \n",
                              "1.5\t\t-2\n300\t0.25\n",
                              "1.5 , -2\n300 , 0.25\n",
-                             "\xEF\xBB\xBF"
-                             "1.5,-2\n300,0.25\n",
+                             "\uFEFF1.5,-2\n300,0.25\n",
                              "x,y\n1.5,-2\n300,0.25\n",
                              "Run 7, second half\n\nx,y\n1.5,-2\n300,0.25\n",
                              "Results of run 7\nx y\n1.5 -2\n300 0.25\n",
@@ -94,7 +93,7 @@ TEST_F(Text, NeverDropsOrGuessesARow) {
 }
 
 TEST_F(Text, ReadsBackToTheSameBits) {
-    std::mt19937_64 bits(1);  // NOLINT(cert-msc51-cpp)
+    std::mt19937_64 bits(1);
     for (const DType dtype : {DType::float32, DType::float64}) {
         std::vector<double> values{infinity, -infinity, -0.0};
         while (values.size() < 30000) {

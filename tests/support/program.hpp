@@ -16,7 +16,7 @@ protected:
         const std::string command =
             message("cd ", scratch / "", " && (", prefix, ' ', FLOWGPU_PROGRAM, ' ', arguments,
                     ") >", logs_ / "out", " 2>", logs_ / "err");
-        const int status = std::system(command.c_str());  // NOLINT(cert-env33-c)
+        const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
         out = read_file(logs_ / "out");
         err = read_file(logs_ / "err");
         return WEXITSTATUS(status);

@@ -70,10 +70,12 @@ protected:
     void SetUp() override { start(std::get<1>(GetParam())); }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class
 #define ON_EVERY_BACKEND(Suite)                                              \
     class Suite : public BackendTest {};                                     \
     INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::ValuesIn(all_backends()), \
                              ::testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define FOR_EACH_CASE(Suite, names)                                                          \
     INSTANTIATE_TEST_SUITE_P(                                                                \
@@ -133,8 +135,7 @@ public:
 
     std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
     /// Returns the file's path.
-    std::filesystem::path write(const std::string& name,
-                                const std::string& bytes) const;  // NOLINT(modernize-use-nodiscard)
+    std::filesystem::path write(const std::string& name, const std::string& bytes) const;
     [[nodiscard]] std::ptrdiff_t file_count() const;
 
 private:

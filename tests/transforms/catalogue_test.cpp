@@ -121,6 +121,11 @@ protected:
             3);
         flow.parameters().copy_from(flow.parameters() + (univariate().empty() ? 0.03 : 0.3) *
                                                             random(flow.parameters().shape(), 4));
+        // umnn bounds its network's output with a kink at 0, across which quadrature is not exact
+        // enough to be compared with differences. So keep the output positive.
+        for (const auto& [key, values] : flow.named(flow.parameters())) {
+            if (key.ends_with("integrand.3.bias")) values.fill(3);
+        }
         return flow;
     }
 
@@ -187,7 +192,7 @@ TEST_P(Catalogue, KeepsABadRowToItself) {
 /// Builds the layer again from the flow's own tensors, with the tape's operations.
 class Composer {
 public:
-    Composer(const Flow& flow, Tensor context) : flow_(flow), context_(std::move(context)) {}
+    Composer(Flow flow, Tensor context) : flow_(std::move(flow)), context_(std::move(context)) {}
 
     [[nodiscard]] Tensor tensor(const std::string& name) const {
         const Tensor view = flow_.named(flow_.parameters()).at("transform.transforms.0." + name);

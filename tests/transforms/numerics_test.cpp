@@ -125,7 +125,7 @@ TEST(ZukosArchitectures, AreNamedWhenTheWeightsDoNotFit) {
 TEST_P(HardInputs, SplinesStayFiniteWithParametersUpToTenThousand) {
     // FLOWGPU_SPLINE_ROWS=20000000 makes this the full run of 100 million.
     const char* const asked = std::getenv("FLOWGPU_SPLINE_ROWS");
-    const std::int64_t wanted = asked != nullptr && single() ? std::atoll(asked)
+    const std::int64_t wanted = asked != nullptr && single() ? std::stoll(asked)
                                 : emulated()                 ? 400
                                                              : 100'000;
     const std::int64_t rows = std::min<std::int64_t>(wanted, 100'000);

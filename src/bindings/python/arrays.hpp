@@ -70,7 +70,7 @@ inline nb::object to_python(const Tensor& tensor) {
     std::ranges::copy(tensor.shape(), shape.begin());
     std::ranges::copy(tensor.strides(), strides.begin());
     const auto dtype = tensor.dtype() == DType::float32 ? nb::dtype<float>() : nb::dtype<double>();
-    const auto wrap = [&]<class Framework>(Framework, int device) {
+    const auto wrap = [&]<class Framework>(Framework, int device) -> nb::object {
         return nb::ndarray<Framework>(tensor.mutable_bytes(), tensor.rank(), shape.data(), owner,
                                       strides.data(), dtype, device, tensor.device().index())
             .cast();

@@ -174,8 +174,8 @@ void define_flow(nb::module_& module) {
 
 }  // namespace
 
-NB_MODULE(_core,
-          module) {  // NOLINT(performance-unnecessary-value-param,misc-use-anonymous-namespace)
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+NB_MODULE(_core, module) {
     define_errors(module);
     define_flow(module);
     const nb::class_<FlowOptions> options(module, "Options");
