@@ -76,7 +76,7 @@ void lazy() {
 }
 
 void free_form() {
-    const Mlp network(2, 2, {{64}, tanh});
+    const Mlp network(2, 2, {{64}, flowgpu::tanh});
     const FreeFormJacobianTransform transform(
         [=](const Tensor& /*t*/, const Tensor& x) { return network(x); }, 0, 1,
         {.atol = 1e-6, .rtol = 1e-5}, {.exact = true});
