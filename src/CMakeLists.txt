@@ -25,6 +25,7 @@ flowgpu_library(flowgpu SHARED)
 flowgpu_library(flowgpu_static STATIC)
 set_target_properties(flowgpu PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_link_options(flowgpu PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(flowgpu PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 if(FLOWGPU_FORTRAN AND CMAKE_Fortran_COMPILER_LOADED)
   add_library(flowgpu_fortran STATIC bindings/fortran/flowgpu.F90)

@@ -1,5 +1,7 @@
 // A layer of your own in a JSON definition, trained among fused ones.
 
+#include <numbers>
+
 #include "expect.hpp"
 
 using namespace flowgpu;
@@ -24,9 +26,10 @@ int main() {
         {.types = {{"bend", bend}}});
     const Tensor noise = randn({2000, 2}, 1);
     const Tensor x = noise * (1 + square(noise));
-    const double before = fit(flow, {x}, {.steps = 1}).best_loss;
+    const double gaussian =
+        1 + std::log(2 * std::numbers::pi * 22);  // the best one, of variance 22
     const double after =
         fit(flow, {x}, {.epochs = 30, .optimizer = {.learning_rate = 0.05}}).best_loss;
-    expect(after < before - 0.5, "the layer learns the heavy tails");
+    expect(after < gaussian - 0.5, "the layer learns the heavy tails");
     expect(close(flow.inverse(flow.forward(x).value).value, x), "and the flow inverts");
 }
