@@ -34,6 +34,7 @@ if(FLOWGPU_FORTRAN AND CMAKE_Fortran_COMPILER_LOADED)
   target_include_directories(flowgpu_fortran INTERFACE
     $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/fortran> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/flowgpu/fortran>)
   target_link_libraries(flowgpu_fortran PUBLIC flowgpu)
+  target_compile_options(flowgpu_fortran PRIVATE $<$<Fortran_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 endif()
 
 if(SKBUILD)

@@ -195,7 +195,12 @@ public:
             }
             tiling.features_across_lanes = true;
         }
-        return {tiling};
+        if (!usage.gradients || usage.solves || usage.few_rows || usage.mixed) return {tiling};
+        // Each tile passes over all weight gradients, so twice the rows pay up to 1 MB.
+        Tiling tall = tiling;
+        tall.variant *= 2;
+        tall.max_slots = (1 << 20) / (8 * target.vector_bytes);
+        return {tall, tiling};
     }
 
     [[nodiscard]] std::unique_ptr<Executable> load(Program program, const Usage& usage,

@@ -40,35 +40,41 @@ flowgpu_status report_exception() noexcept {
 
 Arrays::Arrays(const flowgpu_flow* handle, std::int64_t rows, const flowgpu_call* call)
     : call_(call == nullptr ? flowgpu_call{} : *call),
-      flow_(required(handle, "the flow")
-                ->flow.with({call_.seed,
-                             call_.first_row,
-                             {},
-                             {static_cast<std::byte*>(call_.workspace), call_.workspace_bytes}})),
-      device_(flow_.device().on(static_cast<CUstream_st*>(call_.stream))),
-      rows_(rows) {}
+      flow_(&required(handle, "the flow")->flow),
+      device_(flow_->device().on(static_cast<CUstream_st*>(call_.stream))),
+      rows_(rows) {
+    if (call_.seed == 0 && call_.first_row == 0 && call_.workspace == nullptr) return;
+    flow_ = &with_settings_.emplace(
+        flow_->with({call_.seed,
+                     call_.first_row,
+                     {},
+                     {static_cast<std::byte*>(call_.workspace), call_.workspace_bytes}}));
+}
 
 Tensor Arrays::view(const void* data, const Layout& layout) const {
     if (layout.stride != 0 && layout.stride < layout.shape[1]) {
         throw ArgumentError(message("a stride of ", layout.stride, " is shorter than its rows of ",
                                     layout.shape[1], " numbers"));
     }
-    const bool reachable = data == nullptr || kernels::backend_of(device_).owns(data);
-    return Tensor::view(data, flow_.dtype(), layout.shape, reachable ? device_ : Device::cpu(),
+    const bool reachable = data == nullptr || device_.kind() == Device::Kind::cpu ||
+                           kernels::backend_of(device_).owns(data);
+    return Tensor::view(data, flow_->dtype(), layout.shape, reachable ? device_ : Device::cpu(),
                         layout.stride == 0 ? Shape{} : Shape{layout.stride, 1});
 }
 
 Tensor Arrays::read(const void* data, const Layout& layout) const {
-    if (data == nullptr && layout.shape.size() > 0) return {};
-    const Tensor given = view(data, layout);
-    return given.device().shares_memory_with(device_) ? given : given.to(device_);
+    Tensor given = data == nullptr && layout.shape.size() > 0 ? Tensor() : view(data, layout);
+    if (given.defined() && !given.device().shares_memory_with(device_)) given = given.to(device_);
+    return given;
 }
 
 Tensor Arrays::write(void* data, const Layout& layout) {
-    if (data == nullptr) return {};
-    Tensor given = view(data, layout);
-    if (given.device().shares_memory_with(device_)) return given;
-    return staged_.emplace_back(given, Tensor::empty(layout.shape, flow_.dtype(), device_)).second;
+    Tensor given = data == nullptr ? Tensor() : view(data, layout);
+    if (given.defined() && !given.device().shares_memory_with(device_)) {
+        given = staged_.emplace_back(given, Tensor::empty(layout.shape, flow_->dtype(), device_))
+                    .second;
+    }
+    return given;
 }
 
 void Arrays::finish() const {

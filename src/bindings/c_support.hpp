@@ -34,8 +34,10 @@ T* required(T* pointer, const char* name) {
 class Arrays {
 public:
     Arrays(const flowgpu_flow* handle, std::int64_t rows, const flowgpu_call* call);
+    Arrays(const Arrays&) = delete;
+    Arrays& operator=(const Arrays&) = delete;
 
-    [[nodiscard]] const Flow& flow() const { return flow_; }
+    [[nodiscard]] const Flow& flow() const { return *flow_; }
     [[nodiscard]] const flowgpu_call& call() const { return call_; }
 
     // The shapes and strides of a call's arrays.
@@ -43,14 +45,16 @@ public:
         Shape shape;
         std::int64_t stride = 0;
     };
-    [[nodiscard]] Layout input() const { return {{rows_, flow_.features()}, call_.input_stride}; }
-    [[nodiscard]] Layout output() const { return {{rows_, flow_.features()}, call_.output_stride}; }
+    [[nodiscard]] Layout input() const { return {{rows_, flow_->features()}, call_.input_stride}; }
+    [[nodiscard]] Layout output() const {
+        return {{rows_, flow_->features()}, call_.output_stride};
+    }
     [[nodiscard]] Layout context() const {
-        return {{call_.context_rows == 0 ? rows_ : call_.context_rows, flow_.context()},
+        return {{call_.context_rows == 0 ? rows_ : call_.context_rows, flow_->context()},
                 call_.context_stride};
     }
     [[nodiscard]] Layout scalars() const { return {{rows_}}; }
-    [[nodiscard]] Layout parameters() const { return {flow_.parameters().shape()}; }
+    [[nodiscard]] Layout parameters() const { return {flow_->parameters().shape()}; }
 
     [[nodiscard]] Tensor read(const void* data, const Layout& layout) const;
     /// Host memory of a flow on a GPU gets its numbers at `finish`.
@@ -61,7 +65,8 @@ private:
     [[nodiscard]] Tensor view(const void* data, const Layout& layout) const;
 
     flowgpu_call call_;
-    Flow flow_;
+    const Flow* flow_;
+    std::optional<Flow> with_settings_;  ///< only if there are any: threads contend for a copy
     Device device_;
     std::int64_t rows_;
     std::vector<std::pair<Tensor, Tensor>> staged_;  ///< to, from
