@@ -7,6 +7,8 @@ option(FLOWGPU_MPI "Let the program run on several ranks if MPI is found" ON)
 option(FLOWGPU_FORTRAN "Build the Fortran module if a compiler is found" ON)
 option(FLOWGPU_TESTS "Build the tests" OFF)
 option(FLOWGPU_EMULATOR "With the tests, also run them on emulated CUDA" ON)
+option(FLOWGPU_BENCHMARKS "Build the microbenchmarks" OFF)
+option(FLOWGPU_SANITIZE "Build under ASan and UBSan, and with Clang also the fuzzers" OFF)
 set(FLOWGPU_DEPENDENCIES "" CACHE PATH "A folder that `make stage` filled, for machines that are offline")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -31,12 +33,21 @@ target_compile_definitions(flowgpu_internal INTERFACE FLOWGPU_VERSION="${PROJECT
 target_compile_options(flowgpu_internal INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition>)
 
+set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+if(FLOWGPU_SANITIZE)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-D_GLIBCXX_ASSERTIONS> "$<$<COMPILE_LANGUAGE:CXX>:${sanitizers}>")
+  add_link_options(${sanitizers})
+endif()
+
 add_subdirectory(kernels)
 add_subdirectory(src)
 if(NOT SKBUILD)
   include(cmake/install.cmake)
 endif()
 
+if(FLOWGPU_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
 if(FLOWGPU_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -3,8 +3,11 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_OPTIONS ?=
+BENCH_OPTIONS ?=
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= definition safetensors npy text
 
-.PHONY: all setup configure demo test test-python lint format stage gpu-check install clean
+.PHONY: all setup configure demo test test-python sanitize fuzz peers bench sweep traffic lint format stage gpu-check install clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS) --target flowgpu flowgpu_static flowgpu_program
@@ -34,6 +37,41 @@ test-python:
 	$(BUILD)/python/bin/pip install --quiet pytest safetensors $(PYTHON_PACKAGES) . -C cmake.define.FLOWGPU_CUDA=OFF
 	$(BUILD)/python/bin/pytest -q -p no:cacheprovider tests/bindings/python
 	$(BUILD)/python/bin/python docs/examples/linking/main.py
+
+$(BUILD)-sanitize/build.ninja:
+	@cmake/setup.sh build test sanitize
+	cmake -S . -B $(@D) -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_BUILD_TYPE=None \
+	    -DCMAKE_CXX_FLAGS='-O1 -g1' -DFLOWGPU_SANITIZE=ON -DFLOWGPU_TESTS=ON -DFLOWGPU_CUDA=OFF \
+	    -DFLOWGPU_MPI=OFF -DFLOWGPU_FORTRAN=OFF
+
+# The package test is left out, since it links the library into programs without the sanitizers.
+sanitize: $(BUILD)-sanitize/build.ninja
+	cmake --build $(<D) -j $(JOBS)
+	ASAN_OPTIONS=allocator_may_return_null=1 ctest --test-dir $(<D) -j $(JOBS) --output-on-failure -E package
+
+fuzz: $(BUILD)-sanitize/build.ninja
+	cmake --build $(<D) -j $(JOBS) --target fuzzers
+	tests/fuzz/run.sh $(<D) $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+peers:
+	@cmake/setup.sh build bench python
+	cmake -S . -B $(BUILD) -G Ninja -DFLOWGPU_BENCHMARKS=ON $(CMAKE_OPTIONS)
+	cmake --build $(BUILD) -j $(JOBS) --target flowgpu flowgpu_program flowgpu_microbenchmarks
+	python3 -m venv $(BUILD)/peers
+	$(BUILD)/peers/bin/pip install --quiet -r bench/requirements.txt
+
+bench: peers
+	$(BUILD)/peers/bin/python bench/run.py bench/workloads/*.json bench/presets/*.json \
+	    --build $(BUILD) --output $(BUILD)/results $(BENCH_OPTIONS)
+
+sweep: peers
+	python3 bench/sweep.py $(BUILD)/sweep
+	$(BUILD)/peers/bin/python bench/run.py $(BUILD)/sweep/*.json --build $(BUILD) \
+	    --output $(BUILD)/sweep-results --rows 512 --dtypes float32 $(BENCH_OPTIONS)
+
+traffic: $(BUILD)/tests.configured
+	cmake --build $(BUILD) -j $(JOBS) --target flowgpu_traffic
+	$(BUILD)/tests/emulator/flowgpu_traffic bench/workloads/*.json
 
 lint: $(BUILD)/tests.configured
 	@.ci/lint $(BUILD)

@@ -14,7 +14,8 @@ import flowgpu
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
-from time_peers import draw_inputs, median_seconds, seeded_flow
+from peers.case import Case
+from peers.timing import median_seconds
 
 
 def zuko_log_prob(flow: torch.nn.Module, x: torch.Tensor) -> Any:
@@ -31,8 +32,8 @@ def at_tolerance(flow: torch.nn.Module, rtol: float) -> torch.nn.Module:
 def main() -> None:
     torch.set_num_threads(1)
     definition = json.loads(Path(sys.argv[1]).read_text())
-    flow = seeded_flow(definition)
-    x = draw_inputs(definition, 2048)[0]
+    case = Case(definition, rows=2048)
+    flow, x = case.flow(), torch.from_numpy(case.inputs()[0][0])
     truth = flowgpu.from_zuko(at_tolerance(flow, 1e-9), dtype="float64").log_prob(x)
 
     curves: dict[str, list[tuple[float, float]]] = {"flowgpu": [], "Zuko": []}
@@ -44,7 +45,7 @@ def main() -> None:
             ("Zuko", functools.partial(zuko_log_prob, theirs)),
         ):
             error = float(np.sqrt(np.mean((log_prob(x) - truth) ** 2)))
-            seconds = median_seconds(functools.partial(log_prob, x), 0.3)
+            seconds = median_seconds([functools.partial(log_prob, x)], 0.3)
             curves[name].append((error, seconds))
             print(json.dumps({"solver": name, "rtol": rtol, "error": error, "seconds": seconds}))
 

@@ -10,6 +10,9 @@ declare -A groups=(
     [test]="libgtest-dev:gtest/gtest.h libboost-context-dev:libboost_context.so
             gfortran:gfortran libopenmpi-dev:mpicxx openmpi-bin:mpirun pkg-config:pkg-config"
     [lint]="clang-format-22:clang-format-22 clang-tidy-22:clang-tidy-22 libomp-22-dev:/usr/lib/llvm-22/lib/libomp.so"
+    [sanitize]="clang-22:clang++-22 libclang-rt-22-dev:/usr/lib/llvm-22/lib/clang/22/lib/linux
+                libomp-22-dev:/usr/lib/llvm-22/lib/libomp.so"
+    [bench]="libbenchmark-dev:benchmark/benchmark.h"
     [python]="python3-venv:module:ensurepip python3-dev:python3-config"
 )
 

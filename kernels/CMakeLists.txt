@@ -1,6 +1,6 @@
 # A row's bits must not depend on which copy of a loop computed them, so the compiler may not fuse
 # multiplies and adds on its own: the code calls fma where it wants one.
-set(kernel_options -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math -Wno-psabi)
+set(kernel_options $<IF:$<BOOL:${FLOWGPU_SANITIZE}>,-O1,-O3> -ffp-contract=off -fno-math-errno -fno-trapping-math -Wno-psabi)
 
 add_library(flowgpu_cpu OBJECT cpu/backend.cpp cpu/machine.cpp)
 target_link_libraries(flowgpu_cpu PRIVATE flowgpu_internal OpenMP::OpenMP_CXX)

@@ -71,8 +71,9 @@ public:
     [[nodiscard]] virtual double time(const std::function<void()>& work,
                                       const Device& device) const = 0;
 
-    /// Up to how many rows a launch is better served by the tilings for few rows.
-    [[nodiscard]] virtual int few_rows() const = 0;
+    /// Up to how many rows a launch is better served by the tilings for few rows. It `trains` if it
+    /// gives the gradient of the parameters.
+    [[nodiscard]] virtual int few_rows(bool trains, const Device& device) const = 0;
     /// The ways to tile a program, best first. The last fits any program.
     [[nodiscard]] virtual std::vector<Tiling> tilings(const Usage& usage,
                                                       const Device& device) const = 0;

@@ -14,7 +14,7 @@ target_compile_definitions(flowgpu_testing INTERFACE
 
 # One suite, linked twice: with the real back ends, and with CUDA on the emulator.
 file(GLOB_RECURSE suite_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER suite_sources EXCLUDE REGEX "/(emulator|fuzz)/[^/]*$")
+list(FILTER suite_sources EXCLUDE REGEX "/emulator/[^/]*$|/fuzz/main.cpp$")
 add_library(flowgpu_suite OBJECT ${suite_sources})
 target_link_libraries(flowgpu_suite PRIVATE flowgpu_testing)
 target_compile_options(flowgpu_suite PRIVATE -O0)
@@ -35,6 +35,18 @@ foreach(isa baseline avx2)
   add_test(NAME cpu_${isa} COMMAND flowgpu_tests --gtest_filter=*cpu_float*)
   set_tests_properties(cpu_${isa} PROPERTIES ENVIRONMENT FLOWGPU_ISA=${isa} SKIP_REGULAR_EXPRESSION "this CPU offers only")
 endforeach()
+
+if(FLOWGPU_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  add_subdirectory(fuzz)
+elseif(NOT FLOWGPU_SANITIZE)
+  # The quick part of `make sanitize`: these copies of the readers take the place of the library's.
+  file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/io/*.cpp)
+  add_executable(flowgpu_reader_tests ${reader_sources} $<TARGET_OBJECTS:flowgpu_suite>)
+  target_compile_options(flowgpu_reader_tests PRIVATE -O0 ${sanitizers})
+  target_link_options(flowgpu_reader_tests PRIVATE ${sanitizers})
+  target_link_libraries(flowgpu_reader_tests PRIVATE flowgpu_testing flowgpu_static GTest::gtest_main)
+  add_test(NAME sanitized_readers COMMAND flowgpu_reader_tests --gtest_filter=*Fuzz*:Text*:Npy*:Safetensors*:Definition*)
+endif()
 
 if(FLOWGPU_EMULATOR)
   add_subdirectory(emulator)

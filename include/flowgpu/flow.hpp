@@ -33,6 +33,10 @@ struct FlowOptions {
     bool mixed_precision = false;
     /// Layer types of your own, by the names that definitions call them.
     std::map<std::string, LayerFactory> types;
+
+    /// From the names that Device::parse takes, and "float32", "float64", "mixed" or "" for the
+    /// default. `threads` applies to a CPU.
+    static FlowOptions parse(std::string_view device, std::string_view precision, int threads = 0);
 };
 
 /// What evaluations may be told besides their tensors. See Flow::with.
@@ -71,7 +75,7 @@ public:
     /// A model file, or a fresh flow from a file with a definition. Throws FileError or
     /// DefinitionError.
     static Flow load(const std::filesystem::path& path, const FlowOptions& options = {});
-    /// A definition, with the weights that Zuko saved by safetensors.
+    /// A definition, with the weights that Zuko saved by safetensors. Empty `weights` are none.
     static Flow load(const std::filesystem::path& definition, const std::filesystem::path& weights,
                      const FlowOptions& options = {});
     /// A definition, with tensors under Zuko's names.

@@ -10,32 +10,17 @@
 
 #include <cstdio>
 
-#include "flowgpu/error.hpp"
+#include "flowgpu/callback_communicator.hpp"
 #include "flowgpu/mpi.h"
-#include "flowgpu/train.hpp"
 
 namespace flowgpu {
 
 /// The caller's communicator, which must outlive this. Only the thread that calls `fit` calls MPI.
-class MpiCommunicator final : public Communicator {
+/// Device memory goes to MPI as it is if that says it is CUDA-aware.
+class MpiCommunicator final : public CallbackCommunicator {
 public:
     explicit MpiCommunicator(MPI_Comm communicator = MPI_COMM_WORLD)
-        : communicator_(communicator), ranks_(flowgpu_mpi_ranks(communicator)) {}
-
-    [[nodiscard]] int rank() const override { return ranks_.rank; }
-    [[nodiscard]] int size() const override { return ranks_.size; }
-
-    /// Device memory goes to MPI as it is if that says it is CUDA-aware, and else through the host.
-    void all_reduce(const Tensor& values) const override {
-        const Tensor buffer = is_cuda_aware() ? values : values.to(Device::cpu());
-        buffer.device().synchronize();
-        if (flowgpu_mpi_all_reduce(buffer.mutable_bytes(), buffer.size(),
-                                   static_cast<int>(size_of(buffer.dtype())),
-                                   ranks_.handle) != MPI_SUCCESS) {
-            throw Error("MPI_Allreduce failed");
-        }
-        if (buffer.bytes() != values.bytes()) values.copy_from(buffer);
-    }
+        : CallbackCommunicator(flowgpu_mpi_ranks(communicator), is_cuda_aware()), communicator_(communicator) {}
 
     /// Deals out a machine's GPUs among its ranks, or gives the CPU if it has none. All ranks call
     /// it.
@@ -71,7 +56,6 @@ private:
     }
 
     MPI_Comm communicator_;
-    flowgpu_ranks ranks_;
 };
 
 }  // namespace flowgpu

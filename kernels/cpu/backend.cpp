@@ -163,7 +163,7 @@ public:
         return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }
 
-    [[nodiscard]] int few_rows() const override { return 3; }
+    [[nodiscard]] int few_rows(bool trains, const Device& /*device*/) const override { return trains ? 0 : 3; }
 
     /// `variant` is the number of rows in a tile.
     [[nodiscard]] std::vector<Tiling> tilings(const Usage& usage,

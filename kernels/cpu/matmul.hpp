@@ -164,23 +164,4 @@ FLOWGPU_INLINE void add_outer_product(T* gradient, int padded_depth, const T* g_
     }
 }
 
-/// Transposes a square whose side is 16 bytes.
-template <Real T>
-FLOWGPU_INLINE void transpose_square(const T* from, std::ptrdiff_t from_pitch, T* to,
-                                     std::ptrdiff_t to_pitch) {
-    const hn::Full128<T> tag;
-    const auto row = [&](int i) { return hn::LoadU(tag, from + i * from_pitch); };
-    const auto zip = [&](auto a, auto b, T* into) {
-        hn::StoreU(hn::InterleaveLower(tag, a, b), tag, into);
-        hn::StoreU(hn::InterleaveUpper(tag, a, b), tag, into + to_pitch);
-    };
-    if constexpr (sizeof(T) == 8) {
-        zip(row(0), row(1), to);
-    } else {
-        zip(hn::InterleaveLower(tag, row(0), row(2)), hn::InterleaveLower(tag, row(1), row(3)), to);
-        zip(hn::InterleaveUpper(tag, row(0), row(2)), hn::InterleaveUpper(tag, row(1), row(3)),
-            to + 2 * to_pitch);
-    }
-}
-
 }  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/cpu/matmul.hpp"
+#include "kernels/cpu/transpose.hpp"
 #include "kernels/fused/tile.hpp"
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
@@ -55,12 +58,28 @@ struct CpuTile : TileState<T> {
         }
     }
 
-    template <class Function>
-    FLOWGPU_INLINE void for_each_transfer(const Transfer& op, Function function) const {
+    template <class Row>
+    FLOWGPU_INLINE void transfer(const Transfer& op, Row row) const {
+        using Pointer = decltype(row(0));
         const std::int32_t* const slots = this->program.tables + op.table;
-        for (int row = 0; row < rows; ++row) {
-            function(row, 0, op.count, 1,
-                     [&](int column) -> T& { return this->slot(slots[column])[row]; });
+        for (int first = 0; first < rows; first += width) {
+            Pointer starts[width];
+            const int lanes = rows == 1 ? 1 : width;
+            bool whole = rows > 1 && op.count >= Columns<T>::count;
+            for (int lane = 0; lane < lanes; ++lane)
+                whole &= (starts[lane] = row(first + lane)) != nullptr;
+            const auto cells = [&](int column) { return this->slot(slots[column]) + first; };
+            for (int column = 0; whole && column < op.count; column += Columns<T>::count) {
+                // The last few overlap those before them.
+                const int from = std::min(column, op.count - Columns<T>::count);
+                move_columns([&](int lane) { return starts[lane] + from; },
+                             [&](int i) { return cells(from + i); });
+            }
+            for (int column = 0; !whole && column < op.count; ++column) {
+                T* const cell = cells(column);
+                for (int lane = 0; lane < lanes; ++lane)
+                    move_number(starts[lane], column, cell[lane]);
+            }
         }
     }
 
@@ -124,15 +143,29 @@ struct CpuTile : TileState<T> {
 
     /// Writes the `count` slots at `in` as [row][unit], with units padded to whole vectors.
     FLOWGPU_STEP void transpose(const Pointwise op) const {
-        constexpr int side = 16 / sizeof(T);
         const CpuTile tile = *this;
         const std::ptrdiff_t padded = round_up(op.count, width);
-        for (int unit = 0; unit < padded; unit += side) {
-            for (int row = 0; row < tile.rows; row += side) {
-                transpose_square(tile.slot(op.in + unit) + row, tile.pitch,
-                                 tile.slot(op.out) + row * padded + unit, padded);
+        for (int unit = 0; unit < padded; unit += width) {
+            for (int row = 0; row < tile.rows; row += Columns<T>::count) {
+                move_columns([&](int i) -> const T* { return tile.slot(op.in + unit + i) + row; },
+                             [&](int i) { return tile.slot(op.out) + (row + i) * padded + unit; });
             }
         }
+    }
+
+private:
+    /// From the rows to the vectors at `column(i)` if the rows are const, and else the other way.
+    template <class Row, class Column>
+    FLOWGPU_INLINE static void move_columns(Row row, Column column) {
+        constexpr bool reading = std::same_as<decltype(row(0)), const T*>;
+        Columns<T> columns;
+        if constexpr (reading) columns = Columns<T>::read(row);
+        FLOWGPU_UNROLL
+        for (int i = 0; i < Columns<T>::count; ++i) {
+            if constexpr (reading) columns.at[i].store(column(i));
+            if constexpr (!reading) columns.at[i] = Value::load(column(i));
+        }
+        if constexpr (!reading) columns.write(row);
     }
 };
 

@@ -100,23 +100,21 @@ FLOWGPU_INLINE V acos(V x) {
     return hn::Acos(typename V::Tag{}, x.raw);
 }
 
-/// Highway's sine and cosine hold up to here.
-inline constexpr double largest_angle = 39000;
+/// Highway's sine and cosine hold up to 39,000. Past that, `exact` takes the place of `near`.
+template <IsVector V, class Exact>
+FLOWGPU_INLINE V for_any_angle(V x, V near, Exact exact) {
+    const auto far = !(abs(x) < V(39000));
+    return any(far) ? select(far, one_by_one(x, x, exact), near) : near;
+}
 
 template <IsVector V>
 FLOWGPU_INLINE V sin(V x) {
-    const V near = hn::Sin(typename V::Tag{}, x.raw);
-    const auto far = !(abs(x) < V(largest_angle));
-    return any(far) ? select(far, one_by_one(x, x, [](auto a, auto) { return std::sin(a); }), near)
-                    : near;
+    return for_any_angle(x, V(hn::Sin(typename V::Tag{}, x.raw)), [](auto a, auto) { return std::sin(a); });
 }
 
 template <IsVector V>
 FLOWGPU_INLINE V cos(V x) {
-    const V near = hn::Cos(typename V::Tag{}, x.raw);
-    const auto far = !(abs(x) < V(largest_angle));
-    return any(far) ? select(far, one_by_one(x, x, [](auto a, auto) { return std::cos(a); }), near)
-                    : near;
+    return for_any_angle(x, V(hn::Cos(typename V::Tag{}, x.raw)), [](auto a, auto) { return std::cos(a); });
 }
 
 template <IsVector V>

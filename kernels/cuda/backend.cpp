@@ -115,7 +115,10 @@ public:
         return milliseconds / 1e3;
     }
 
-    [[nodiscard]] int few_rows() const override { return 0; }
+    /// As long as each tile has a multiprocessor to itself.
+    [[nodiscard]] int few_rows(bool /*trains*/, const Device& device) const override {
+        return warp_size * attribute(cudaDevAttrMultiProcessorCount, device);
+    }
 
     [[nodiscard]] std::vector<Tiling> tilings(const Usage& usage,
                                               const Device& device) const override {

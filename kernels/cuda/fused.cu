@@ -76,8 +76,10 @@ std::vector<Tiling> fused_tilings(const Usage& usage, const Device& device) {
                       .recompute = true};
     };
     // Small blocks while three fit on a multiprocessor, then large ones, then one feature at a
-    // time.
-    return {tiling(4, 3, 4), tiling(max_warps, 1, max_warps), tiling(max_warps, 1, 1)};
+    // time. Few rows get large blocks at once, but keep the groups, which order a gradient's sums.
+    const bool regrouped = usage.few_rows && !usage.gradients;
+    return {tiling(usage.few_rows ? max_warps : 4, 3, regrouped ? max_warps : 4),
+            tiling(max_warps, 1, max_warps), tiling(max_warps, 1, 1)};
 }
 
 std::unique_ptr<Executable> load_fused(Program program, const Usage& usage, const Device& device) {

@@ -11,14 +11,10 @@ template <Tile TileType>
 FLOWGPU_STEP void load(const TileType tile, const Transfer op) {
     using T = typename TileType::Scalar;
     const Array array = tile.launch->arrays[op.array];
-    tile.for_each_transfer(op, [&](int row, int begin, int end, int step, auto cell) {
+    tile.transfer(op, [&](int row) -> const T* {
         const bool spare = row >= tile.valid;
-        if (array.data == nullptr || (spare && op.cotangent)) {
-            for (int column = begin; column < end; column += step) cell(column) = 0;
-            return;
-        }
-        const T* const from = array.row<const T>(tile.first + (spare ? tile.valid - 1 : row));
-        for (int column = begin; column < end; column += step) cell(column) = from[column];
+        if (array.data == nullptr || (spare && op.cotangent)) return nullptr;
+        return array.row<const T>(tile.first + (spare ? tile.valid - 1 : row));
     });
 }
 
@@ -27,12 +23,14 @@ FLOWGPU_STEP void store(const TileType tile, const Transfer op) {
     using T = typename TileType::Scalar;
     const Array array = tile.launch->arrays[op.array];
     if (array.data == nullptr) return;
-    tile.for_each_transfer(op, [&](int row, int begin, int end, int step, auto cell) {
-        if (row >= tile.valid) return;
-        const bool failed = op.guard != none && is_nan(tile.slot(op.guard)[row]);
-        T* const to = array.row<T>(tile.first + row);
-        for (int column = begin; column < end; column += step)
-            to[column] = failed ? T(not_a_number) : cell(column);
+    const auto failed = [&](int row) { return op.guard != none && is_nan(tile.slot(op.guard)[row]); };
+    tile.transfer(op, [&](int row) {
+        return row >= tile.valid || failed(row) ? nullptr : array.row<T>(tile.first + row);
+    });
+    if (op.guard == none) return;
+    tile.for_each_row([&](int row) {
+        for (int column = 0; row < tile.valid && failed(row) && column < op.count; ++column)
+            array.row<T>(tile.first + row)[column] = T(not_a_number);
     });
 }
 

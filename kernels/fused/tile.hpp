@@ -46,6 +46,16 @@ struct ScalarCursor {
     FLOWGPU_INLINE void store(int slot, T value) const { row[slot * pitch] = value; }
 };
 
+/// A row that is const is read, and any other is written. A null one reads as 0, or is skipped.
+template <Real T>
+FLOWGPU_INLINE void move_number(const T* row, int column, T& cell) {
+    cell = row == nullptr ? 0 : row[column];
+}
+template <Real T>
+FLOWGPU_INLINE void move_number(T* row, int column, T& cell) {
+    if (row != nullptr) row[column] = cell;
+}
+
 /// A back end's view of a tile of rows.
 ///
 /// `for_each(count, f)` calls `f(lane)` for items 0 to count - 1 of every row. A lane has `item`,
@@ -55,8 +65,8 @@ struct ScalarCursor {
 /// `for_each_number(count, f)` calls `f(item, row)` likewise, one number at a time, and
 /// `for_each_row(f)` calls `f(row)`.
 ///
-/// `for_each_transfer(op, f)` calls `f(row, begin, end, step, cell)` with the columns of a row that
-/// this thread moves. `cell(column)` is a column's place in the tile.
+/// `transfer(op, row)` moves numbers between the tile and the rows at `row(i)`, as `move_number`
+/// does.
 template <class T>
 concept Tile = Lane<typename T::Value> && requires(const T tile, Product product, Pointwise op) {
     { tile.scratch } -> std::convertible_to<typename T::Scalar*>;

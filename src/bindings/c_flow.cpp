@@ -1,5 +1,7 @@
 // The C interface: making and evaluating flows.
 
+#include <array>
+
 #include "kernels/message.hpp"
 #include "src/bindings/c_support.hpp"
 
@@ -14,13 +16,10 @@ FlowOptions flow_options(const flowgpu_options* given) {
     const flowgpu_options chosen = given == nullptr ? flowgpu_options{} : *given;
     if (chosen.precision < FLOWGPU_AS_SAVED || chosen.precision > FLOWGPU_MIXED)
         throw ArgumentError(message("there is no precision ", chosen.precision));
-    FlowOptions options{.device = Device::parse(chosen.device == nullptr ? "cpu" : chosen.device),
-                        .seed = chosen.seed,
-                        .tf32 = chosen.tf32 != 0,
-                        .mixed_precision = chosen.precision == FLOWGPU_MIXED};
-    if (options.device.kind() == Device::Kind::cpu) options.device = Device::cpu(chosen.threads);
-    if (chosen.precision != FLOWGPU_AS_SAVED)
-        options.dtype = chosen.precision == FLOWGPU_FLOAT32 ? DType::float32 : DType::float64;
+    constexpr std::array names{"", "float32", "float64", "mixed"};
+    FlowOptions options = FlowOptions::parse(chosen.device == nullptr ? "cpu" : chosen.device, names[chosen.precision], chosen.threads);
+    options.seed = chosen.seed;
+    options.tf32 = chosen.tf32 != 0;
     return options;
 }
 
@@ -67,9 +66,7 @@ const char* flowgpu_version() { return FLOWGPU_VERSION; }
 flowgpu_status flowgpu_load(const char* path, const char* weights, const flowgpu_options* options,
                             flowgpu_flow** flow) {
     return make_handle(flow, [&] {
-        required(path, "the path");
-        return weights == nullptr ? Flow::load(path, flow_options(options))
-                                  : Flow::load(path, weights, flow_options(options));
+        return Flow::load(required(path, "the path"), weights == nullptr ? "" : weights, flow_options(options));
     });
 }
 

@@ -1,5 +1,6 @@
 // The C interface: training.
 
+#include "flowgpu/callback_communicator.hpp"
 #include "src/bindings/c_support.hpp"
 
 using namespace flowgpu;
@@ -8,31 +9,6 @@ using bindings::guarded;
 using bindings::required;
 
 namespace {
-
-class CallersRanks final : public Communicator {
-public:
-    explicit CallersRanks(const flowgpu_ranks& ranks) : ranks_(ranks) {
-        if (size() > 1 && (ranks.all_reduce == nullptr || ranks.rank < 0 || ranks.rank >= size())) {
-            throw ArgumentError(
-                "several ranks need an all_reduce, and a rank from 0 to below their number");
-        }
-    }
-
-    [[nodiscard]] int rank() const override { return ranks_.rank; }
-    [[nodiscard]] int size() const override { return std::max(ranks_.size, 1); }
-
-    void all_reduce(const Tensor& values) const override {
-        if (size() == 1) return;
-        const Tensor host = values.to(Device::cpu());
-        if (ranks_.all_reduce(host.mutable_bytes(), host.size(),
-                              static_cast<int>(size_of(host.dtype())), ranks_.handle) != 0)
-            throw Error("all_reduce failed");
-        values.copy_from(host);
-    }
-
-private:
-    flowgpu_ranks ranks_;
-};
 
 flowgpu_training or_default(const flowgpu_training* training) {
     return training == nullptr ? flowgpu_training{} : *training;
@@ -51,7 +27,8 @@ AdamOptions adam_options(const flowgpu_training& training) {
 struct flowgpu_trainer {  // NOLINT(readability-identifier-naming)
     flowgpu_flow handle;
     Adam adam;
-    CallersRanks ranks;
+    CallbackCommunicator ranks;
+    Tensor sums;  ///< of the gradient, the loss and the weights
     std::uint64_t steps = 0;
 };
 
@@ -61,7 +38,7 @@ flowgpu_status flowgpu_fit(flowgpu_flow* flow, int64_t rows, const void* x, cons
     return guarded([&] {
         const Arrays a(flow, rows, call);
         const flowgpu_training given = or_default(training);
-        const CallersRanks ranks(given.ranks);
+        const CallbackCommunicator ranks(given.ranks);
         TrainOptions options{
             .optimizer = adam_options(given), .seed = a.call().seed, .communicator = &ranks};
         if (given.epochs != 0) options.epochs = given.epochs;
@@ -80,7 +57,8 @@ flowgpu_status flowgpu_trainer_create(flowgpu_flow* flow, const flowgpu_training
         *trainer =
             new flowgpu_trainer{*required(flow, "the flow"),
                                 Adam({flow->flow.parameters()}, adam_options(or_default(training))),
-                                CallersRanks(or_default(training).ranks)};
+                                CallbackCommunicator(or_default(training).ranks),
+Tensor::empty({flow->flow.parameters().size() + 2}, flow->flow.dtype(), flow->flow.device())};
     });
 }
 
@@ -100,8 +78,8 @@ flowgpu_status flowgpu_train_step(flowgpu_trainer* trainer, int64_t rows, const 
         const Tensor given = at_home(a.read(weights, a.scalars()));
         const Tensor counts =
             given.defined() ? given : Tensor::full({rows}, 1, flow.dtype(), flow.device());
-        const Tensor sums =
-            Tensor::zeros({flow.parameters().size() + 2}, flow.dtype(), flow.device());
+        const Tensor& sums = trainer->sums;
+        sums.fill(0);
         const Tensor gradient = slice(sums, 0, 0, -2);
         const Tensor log_prob = flow.add_gradient(gradient, -counts, at_home(a.read(x, a.input())),
                                                   at_home(a.read(context, a.context())));

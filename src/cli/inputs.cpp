@@ -3,21 +3,22 @@
 
 namespace flowgpu::cli {
 
-Device device_of(const Arguments& arguments) {
-    Device device = Device::parse(arguments.device);
-    if (arguments.ranks != nullptr && (arguments.device == "auto" || arguments.device == "cuda"))
-        device = arguments.local_device;
-    return device.kind() == Device::Kind::cpu ? Device::cpu(arguments.threads) : device;
+namespace {
+
+FlowOptions options_of(const Arguments& arguments) {
+    const bool own = arguments.ranks != nullptr && (arguments.device == "auto" || (arguments.device == "cuda" && arguments.local_device.kind() == Device::Kind::cuda));
+    FlowOptions options = FlowOptions::parse(own ? arguments.local_device.name() : arguments.device, arguments.dtype, arguments.threads);
+    options.seed = arguments.seed;
+    options.tf32 = arguments.tf32;
+    return options;
 }
 
+}  // namespace
+
+Device device_of(const Arguments& arguments) { return options_of(arguments).device; }
+
 Flow load_flow(const Arguments& arguments, const std::string& model) {
-    FlowOptions options{
-        .device = device_of(arguments), .seed = arguments.seed, .tf32 = arguments.tf32};
-    options.mixed_precision = arguments.dtype == "mixed";
-    if (!arguments.dtype.empty())
-        options.dtype = arguments.dtype == "float32" ? DType::float32 : DType::float64;
-    return arguments.weights.empty() ? Flow::load(model, options)
-                                     : Flow::load(model, arguments.weights, options);
+    return Flow::load(model, arguments.weights, options_of(arguments));
 }
 
 Flow load_trained_flow(const Arguments& arguments) {

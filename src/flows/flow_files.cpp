@@ -1,5 +1,6 @@
 // How flows are made, loaded and saved.
 
+#include "kernels/message.hpp"
 #include "src/flows/model_file.hpp"
 #include "src/io/file.hpp"
 #include "src/io/limits.hpp"
@@ -21,6 +22,17 @@ flows::FlowRecipe read_definition_file(const std::filesystem::path& path,
 }
 
 }  // namespace
+
+FlowOptions FlowOptions::parse(std::string_view device, std::string_view precision, int threads) {
+    FlowOptions options{.device = Device::parse(device), .mixed_precision = precision == "mixed"};
+    if (options.device.kind() == Device::Kind::cpu) options.device = Device::cpu(threads);
+    if (precision == "float32" || precision == "float64") {
+        options.dtype = precision == "float32" ? DType::float32 : DType::float64;
+    } else if (!precision.empty() && !options.mixed_precision) {
+        throw ArgumentError(message("dtype must be 'float32', 'float64' or 'mixed', not '", precision, "'"));
+    }
+    return options;
+}
 
 Flow Flow::from_json(std::string_view definition, const FlowOptions& options) {
     return Flow(std::make_shared<flows::Model>(
@@ -51,6 +63,7 @@ Flow Flow::load(const std::filesystem::path& path, const FlowOptions& options) {
 
 Flow Flow::load(const std::filesystem::path& definition, const std::filesystem::path& weights,
                 const FlowOptions& options) {
+    if (weights.empty()) return load(definition, options);
     if (is_binary(definition)) {
         throw FileError(definition.string() +
                         ": this is a model with weights of its own, but separate weights need a "

@@ -9,7 +9,7 @@ using compiler::Gradients;
 const ProgramCache::Entry& ProgramCache::get(int variant, Gradients gradients, std::int64_t rows,
                                              const Device& device) const {
     const kernels::Backend& backend = kernels::backend_of(device);
-    const bool few_rows = gradients != Gradients::all && rows <= backend.few_rows();
+    const bool few_rows = rows <= backend.few_rows(gradients == Gradients::all, device);
     Entry& entry = entries_[(variant * 3 + static_cast<int>(gradients)) * 2 + (few_rows ? 1 : 0)];
     // Weights are packed on the flow's own stream, in order with the updates to them.
     const Device& home = parameters_->flat().device();

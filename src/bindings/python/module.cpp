@@ -104,14 +104,8 @@ nb::dict train(Flow& flow, nb::handle rows, nb::handle context, nb::handle row_w
 
 FlowOptions make_options(const std::string& device, const std::optional<std::string>& dtype,
                          int threads, std::uint64_t seed) {
-    FlowOptions options{
-        .device = Device::parse(device), .seed = seed, .mixed_precision = dtype == "mixed"};
-    if (options.device.kind() == Device::Kind::cpu) options.device = Device::cpu(threads);
-    if (dtype == "float32" || dtype == "float64") {
-        options.dtype = dtype == "float32" ? DType::float32 : DType::float64;
-    } else if (dtype && !options.mixed_precision) {
-        throw ArgumentError("dtype must be 'float32', 'float64' or 'mixed', not '" + *dtype + "'");
-    }
+    FlowOptions options = FlowOptions::parse(device, dtype.value_or(""), threads);
+    options.seed = seed;
     return options;
 }
 
@@ -189,7 +183,7 @@ NB_MODULE(_core, module) {
     module.def(
         "load",
         [](const Path& path, const std::optional<Path>& weights, const FlowOptions& how) {
-            return weights ? Flow::load(path, *weights, how) : Flow::load(path, how);
+            return Flow::load(path, weights.value_or(Path()), how);
         },
         "path"_a, "weights"_a.none(), "options"_a, unlocked);
 }

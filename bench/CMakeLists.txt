@@ -1,0 +1,10 @@
+find_package(benchmark REQUIRED)
+
+add_executable(flowgpu_microbenchmarks micro/main.cpp micro/bijections.cpp micro/ceilings.cpp micro/products.cpp)
+target_link_libraries(flowgpu_microbenchmarks PRIVATE flowgpu_internal flowgpu_static benchmark::benchmark)
+set_source_files_properties(micro/ceilings.cpp PROPERTIES COMPILE_OPTIONS "-O2;-march=native;-ffp-contract=fast")
+if(flowgpu_has_cuda)
+  target_sources(flowgpu_microbenchmarks PRIVATE micro/tensor_cores.cu)
+  target_compile_definitions(flowgpu_microbenchmarks PRIVATE FLOWGPU_WITH_CUDA)
+  target_compile_options(flowgpu_microbenchmarks PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
+endif()

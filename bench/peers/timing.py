@@ -1,0 +1,71 @@
+"""Times a peer, and measures the error of its ODE solver."""
+
+import signal
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+import torch
+
+from .case import Calls, Case, Peer
+from .jax_peers import diffrax, flowjax
+from .madspace_peer import madspace
+from .zuko_peer import zuko, zuko_compiled
+
+PEERS: dict[str, Peer] = {
+    peer.__name__: peer for peer in (zuko, zuko_compiled, flowjax, diffrax, madspace)
+}
+
+
+class TooSlow(BaseException):
+    """Not an Exception, which torch.compile would catch and carry on from."""
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    def stop(*_: Any) -> None:
+        raise TooSlow(f"not done in {seconds:g} s")
+
+    signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, seconds, 1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def median_seconds(calls: Calls, budget: float) -> float:
+    """Compiling and graph capture happen in the first three calls, which count only if slow."""
+    times: list[float] = []
+    while len(times) < 2 or (sum(times[1:]) < 4 * budget and len(times) < 6) or (
+        len(times) >= 6 and sum(times[3:]) < budget
+    ):
+        start = time.perf_counter()
+        calls[len(times) % len(calls)]()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[3:]) if len(times) >= 6 else min(times)
+
+
+def first_result(peer: Peer, case: Case) -> Any:
+    calls = peer(case)
+    assert calls is not None
+    parts = jax.tree.leaves(calls[0]())
+    arrays = [part.cpu() if isinstance(part, torch.Tensor) else part for part in parts]
+    return np.concatenate([np.asarray(array).ravel() for array in arrays]).astype(np.float64)
+
+
+class SolverError:
+    """The root mean square distance of a CNF's results from the same library's at rtol 1e-8."""
+
+    def __init__(self, peer: Peer, case: Case) -> None:
+        self.peer = peer
+        self.exact = first_result(peer, replace(case, rows=256, dtype="float64").at_tolerance(1e-8))
+
+    def __call__(self, case: Case) -> float:
+        result = first_result(self.peer, replace(case, rows=256))
+        return float(np.sqrt(np.mean((result - self.exact) ** 2)))
