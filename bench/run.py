@@ -14,7 +14,10 @@ from peers.case import OPS, Case
 from peers.timing import PEERS, SolverError, TooSlow, median_seconds, time_limit
 from report import write_report
 
-TOLERANCES = [10 ** (-k / 6) for k in range(18, 43)]
+# rtol and gradient_rtol, loosest first.
+RTOLS = [10 ** (-k / 6) for k in range(18, 40)]
+TOLERANCES = [(rtol, 0.0) for rtol in RTOLS[:13]] + [(rtol, rtol) for rtol in RTOLS]
+DEFAULT_TOLERANCE = TOLERANCES[12]
 
 
 def multiply_adds(case: Case) -> int:
@@ -58,15 +61,14 @@ def time_ours(
     for op in args.ops:
         single = replace(case, op=op)
         error_of = SolverError(ours, single)
-        errors = {rtol: error_of(single.at_tolerance(rtol)) for rtol in TOLERANCES}
-        wanted = {record["error"] for record in peers if record["op"] == op and "error" in record}
-        chosen = {
-            next((rtol for rtol in TOLERANCES if errors[rtol] <= error), TOLERANCES[-1])
-            for error in wanted
-        }
-        for rtol in chosen | {1e-5}:
-            for record in ours.time(case.at_tolerance(rtol), [op], sizes, args.threads, args.seconds):
-                yield record | {"rtol": rtol, "error": errors[rtol]}
+        errors = {keys: error_of(single.at_tolerance(*keys)) for keys in TOLERANCES}
+        rounding = 1.2 * min(errors.values())
+        wanted = {max(r["error"], rounding) for r in peers if r["op"] == op and "error" in r}
+        chosen = {next(keys for keys in TOLERANCES if errors[keys] <= error) for error in wanted}
+        for keys in chosen | {DEFAULT_TOLERANCE}:
+            tuned = case.at_tolerance(*keys)
+            for record in ours.time(tuned, [op], sizes, args.threads, args.seconds):
+                yield record | {"rtol": keys[0], "gradient_rtol": keys[1], "error": errors[keys]}
 
 
 def parse_arguments() -> argparse.Namespace:

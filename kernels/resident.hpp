@@ -46,6 +46,7 @@ public:
                  upload(program_.constants),
                  packs_[0].packed,
                  packs_[1].packed,
+                 program_.prologue,
                  static_cast<std::int32_t>(program_.ops.size()),
                  program_.slots,
                  program_.tiling.fold,

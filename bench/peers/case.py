@@ -27,13 +27,15 @@ class Case:
     def is_continuous(self) -> bool:
         return bool(self.definition["type"] == "CNF")
 
-    def at_tolerance(self, rtol: float) -> "Case":
-        return replace(self, definition=self.definition | {"rtol": rtol, "atol": rtol / 10})
+    def at_tolerance(self, rtol: float, gradient_rtol: float = 0) -> "Case":
+        """Only flowgpu has a tolerance for gradients, where 0 is its default."""
+        keys = {"rtol": rtol, "atol": rtol / 10, "gradient_rtol": gradient_rtol}
+        return replace(self, definition=self.definition | keys)
 
     def flow(self) -> torch.nn.Module:
         """Zuko's flow. A fresh field hardly moves its points, so that of a CNF is made stronger."""
         torch.manual_seed(0)
-        flow = build(self.definition)
+        flow = build({k: v for k, v in self.definition.items() if k != "gradient_rtol"})
         sharpen(flow, 3.0 if self.is_continuous else 1.0)
         return flow.to(getattr(torch, self.dtype))
 

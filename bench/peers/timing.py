@@ -40,15 +40,20 @@ def time_limit(seconds: float) -> Iterator[None]:
 
 
 def median_seconds(calls: Calls, budget: float) -> float:
-    """Compiling and graph capture happen in the first three calls, which count only if slow."""
-    times: list[float] = []
-    while len(times) < 2 or (sum(times[1:]) < 4 * budget and len(times) < 6) or (
-        len(times) >= 6 and sum(times[3:]) < budget
-    ):
+    """After two calls to warm up. Calls that take longer than the budget get one, and one timed."""
+
+    def seconds(call: int) -> float:
         start = time.perf_counter()
-        calls[len(times) % len(calls)]()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[3:]) if len(times) >= 6 else min(times)
+        calls[call % len(calls)]()
+        return time.perf_counter() - start
+
+    seconds(0)
+    if (second := seconds(1)) > 3 * budget:
+        return second
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < budget:
+        times.append(seconds(len(times)))
+    return statistics.median(times)
 
 
 def first_result(peer: Peer, case: Case) -> Any:
@@ -64,7 +69,7 @@ class SolverError:
 
     def __init__(self, peer: Peer, case: Case) -> None:
         self.peer = peer
-        self.exact = first_result(peer, replace(case, rows=256, dtype="float64").at_tolerance(1e-8))
+        self.exact = first_result(peer, replace(case, rows=256, dtype="float64").at_tolerance(1e-8, 1e-8))
 
     def __call__(self, case: Case) -> float:
         result = first_result(self.peer, replace(case, rows=256))

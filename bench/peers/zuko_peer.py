@@ -53,4 +53,12 @@ def zuko(case: Case, compiled: bool = False) -> Calls:
 
 def zuko_compiled(case: Case) -> Calls | None:
     """The solver of a CNF branches on the host at every step, so it does not compile."""
-    return None if case.is_continuous else zuko(case, compiled=True)
+    if case.is_continuous:
+        return None
+    calls = zuko(case, compiled=True)
+    frames = torch._dynamo.utils.counters["frames"]
+    seen = -1
+    while seen != frames["total"]:  # some flows compile again over their first calls
+        seen = frames["total"]
+        calls[0]()
+    return calls

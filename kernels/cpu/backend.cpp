@@ -84,7 +84,7 @@ public:
         if (gradient_bytes == 0) {  // threads take work as they come free
             // A solver idles lanes at the end of each chunk, so its chunks are long.
             const std::int64_t chunk =
-                program.solver ? ceil_div<std::int64_t>(tiles, parts)
+                program.solver || parts == 1 ? ceil_div<std::int64_t>(tiles, parts)
                                : std::clamp<std::int64_t>(tiles / (std::int64_t{8} * parts), 1, 16);
             std::atomic<std::int64_t> next = 0;
             parallel_for(parts, [&](int part) {
@@ -108,11 +108,11 @@ public:
     }
 
 private:
-    /// Vectors read past the last slot, by up to one vector's width of slots in a transpose.
+    /// Vectors read past the last slot: by four registers, or in a transpose by a vector of slots.
     [[nodiscard]] std::size_t tile_bytes() const {
         const Program& program = resident_.program();
         return round_up(
-            (program.slots * size_of(resident_.dtype()) + cache_line) * program.tiling.variant,
+            (program.slots * size_of(resident_.dtype()) + 4 * cache_line) * program.tiling.variant,
             cache_line);
     }
 

@@ -11,7 +11,6 @@
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
-inline constexpr int vector_registers = HWY_TARGET <= HWY_AVX3 || !HWY_ARCH_X86 ? 32 : 16;
 inline constexpr int block_outputs = 6;
 /// Vectors of weights that the one-row kernel sums side by side.
 inline constexpr int row_vectors = 8;
@@ -72,7 +71,7 @@ private:
     /// Stops the compiler from folding the load into each of its uses, which would repeat it.
     FLOWGPU_INLINE static void keep_in_register([[maybe_unused]] V& value) {
 #if HWY_TARGET <= HWY_SSSE3
-        asm("" : "+v"(value.raw.raw));
+        asm("" : "+v"(value.raw[0].raw));
 #endif
     }
 };

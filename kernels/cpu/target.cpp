@@ -24,7 +24,9 @@ void run_share(const ProgramView& program, const Launch& launch, const Share& sh
         return solve<true>(tile_from(share.begin), *share.solver,
                            static_cast<int>(share.end - share.begin));
     for (std::int64_t first = share.begin; first < share.end; first += share.tile_rows) {
-        interpret<Repertoire{true, true}>(tile_from(first), {0, program.op_count});
+        const CpuTile<T> tile = tile_from(first);
+        const bool warm = first > share.begin && tile.rows == share.tile_rows;
+        interpret<Repertoire{true, true}>(tile, {warm ? program.prologue : 0, program.op_count});
     }
 }
 

@@ -11,8 +11,9 @@ namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 /// A tile that one thread works through. Its rows are 1, or a multiple of two vectors.
 template <Real T>
 struct CpuTile : TileState<T> {
-    using Value = Vector<T>;
-    static constexpr int width = Value::width;
+    using Value = Interleaved<T>;
+    using V = Vector<T>;
+    static constexpr int width = V::width;
 
     struct Cursor {
         T* rows;
@@ -36,10 +37,10 @@ struct CpuTile : TileState<T> {
     template <class Function>
     void for_each(int count, Function function) const {
         const bool one_row = rows == 1;
-        for (int item = 0; item < count; item += one_row ? width : 1) {
-            for (int row = 0; row < rows; row += width) {
+        for (int item = 0; item < count; item += one_row ? Value::width : 1) {
+            for (int row = 0; row < rows; row += Value::width) {
                 function(
-                    Cursor{this->scratch + row, this->pitch, item, one_row ? count - item : width});
+                    Cursor{this->scratch + row, this->pitch, item, one_row ? count - item : rows - row});
             }
         }
     }
@@ -60,25 +61,28 @@ struct CpuTile : TileState<T> {
 
     template <class Row>
     FLOWGPU_INLINE void transfer(const Transfer& op, Row row) const {
-        using Pointer = decltype(row(0));
+        const Array& array = this->launch->arrays[op.array];
+        const std::ptrdiff_t stride = array.stride;
+        const bool regular = rows > 1 && array.data != nullptr && array.repeat == 1 && array.period == 0;
         const std::int32_t* const slots = this->program.tables + op.table;
         for (int first = 0; first < rows; first += width) {
-            Pointer starts[width];
-            const int lanes = rows == 1 ? 1 : width;
-            bool whole = rows > 1 && op.count >= Columns<T>::count;
-            for (int lane = 0; lane < lanes; ++lane)
-                whole &= (starts[lane] = row(first + lane)) != nullptr;
             const auto cells = [&](int column) { return this->slot(slots[column]) + first; };
-            for (int column = 0; whole && column < op.count; column += Columns<T>::count) {
-                // The last few overlap those before them.
-                const int from = std::min(column, op.count - Columns<T>::count);
-                move_columns([&](int lane) { return starts[lane] + from; },
-                             [&](int i) { return cells(from + i); });
-            }
-            for (int column = 0; !whole && column < op.count; ++column) {
-                T* const cell = cells(column);
-                for (int lane = 0; lane < lanes; ++lane)
-                    move_number(starts[lane], column, cell[lane]);
+            const bool whole = regular && first + width <= this->valid &&
+                               (op.guard == none || !any(is_nan(V::load(this->slot(op.guard) + first))));
+            const auto start = row(first);
+            if (whole && op.count >= Columns<T>::count) {
+                for (int column = 0; column < op.count; column += Columns<T>::count) {
+                    const int from = std::min(column, op.count - Columns<T>::count);  // the last overlap
+                    move_columns([&](int lane) { return start + lane * stride + from; },
+                                 [&](int i) { return cells(from + i); });
+                }
+            } else if (whole && stride == 1 && op.count == 1) {
+                move_vector(start, cells(0));
+            } else {
+                for (int lane = 0; lane < std::min(width, rows); ++lane) {
+                    const auto own = whole ? start + lane * stride : row(first + lane);
+                    for (int column = 0; column < op.count; ++column) move_number(own, column, cells(column)[lane]);
+                }
             }
         }
     }
@@ -127,13 +131,13 @@ struct CpuTile : TileState<T> {
             const T* const g_out = tile.slot(op.out + panel.out);
             with_count<block_outputs>(panel.count, [&]<int Outputs>() {
                 Block<T, Outputs, 1> biases;
-                biases.each([](Value& sum, int, int) { sum = Value(0); });
+                biases.each([](V& sum, int, int) { sum = V(0); });
                 for (int row = 0; row < tile.rows; row += width) {
-                    biases.each([&](Value& sum, int s, int) {
-                        sum = sum + Value::load(g_out + s * tile.pitch + row);
+                    biases.each([&](V& sum, int s, int) {
+                        sum = sum + V::load(g_out + s * tile.pitch + row);
                     });
                 }
-                biases.each([&](Value& sum, int s, int) { gradient[s] += sum.sum(); });
+                biases.each([&](V& sum, int s, int) { gradient[s] += sum.sum(); });
                 add_outer_product<Outputs>(gradient + round_up(Outputs, width),
                                            round_up(panel.depth, width), g_out, tile.pitch,
                                            tile.slot(op.in) + panel.in, op.in_pitch, tile.rows);
@@ -154,6 +158,9 @@ struct CpuTile : TileState<T> {
     }
 
 private:
+    FLOWGPU_INLINE static void move_vector(const T* column, T* cells) { V::load(column).store(cells); }
+    FLOWGPU_INLINE static void move_vector(T* column, T* cells) { V::load(cells).store(column); }
+
     /// From the rows to the vectors at `column(i)` if the rows are const, and else the other way.
     template <class Row, class Column>
     FLOWGPU_INLINE static void move_columns(Row row, Column column) {
@@ -163,7 +170,7 @@ private:
         FLOWGPU_UNROLL
         for (int i = 0; i < Columns<T>::count; ++i) {
             if constexpr (reading) columns.at[i].store(column(i));
-            if constexpr (!reading) columns.at[i] = Value::load(column(i));
+            if constexpr (!reading) columns.at[i] = V::load(column(i));
         }
         if constexpr (!reading) columns.write(row);
     }

@@ -26,7 +26,7 @@ struct Columns {
     FLOWGPU_INLINE void write(Row row) const {
         const Columns rows = transposed();
         FLOWGPU_UNROLL
-        for (int i = 0; i < count; ++i) store(Tag{}, rows.at[i].raw, row, i);
+        for (int i = 0; i < count; ++i) store(Tag{}, rows.at[i].raw[0], row, i);
     }
 
 private:
@@ -36,8 +36,8 @@ private:
             Columns to;
             FLOWGPU_UNROLL
             for (int i = 0; i < count / 2; ++i) {
-                const auto first = from.at[i].raw;
-                const auto second = from.at[i + count / 2].raw;
+                const auto first = from.at[i].raw[0];
+                const auto second = from.at[i + count / 2].raw[0];
                 to.at[2 * i] = hn::InterleaveLower(Tag{}, first, second);
                 to.at[2 * i + 1] = hn::InterleaveUpper(Tag{}, first, second);
             }

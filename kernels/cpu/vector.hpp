@@ -1,6 +1,6 @@
 #pragma once
 
-// The CPU's lane type: one Highway vector of rows, with the vocabulary of math/lane.hpp.
+// The CPU's lane type: Highway vectors of rows, with the vocabulary of math/lane.hpp.
 
 #include <hwy/highway.h>
 
@@ -10,53 +10,63 @@ namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-template <Real T>
+template <Real T, int... Part>
 struct Mask {
-    hn::Mask<hn::ScalableTag<T>> raw;
+    hn::Mask<hn::ScalableTag<T>> raw[sizeof...(Part)];
 
-    FLOWGPU_INLINE friend Mask operator&&(Mask a, Mask b) { return {hn::And(a.raw, b.raw)}; }
-    FLOWGPU_INLINE friend Mask operator||(Mask a, Mask b) { return {hn::Or(a.raw, b.raw)}; }
-    FLOWGPU_INLINE friend bool any(Mask a) { return !hn::AllFalse(hn::ScalableTag<T>{}, a.raw); }
-    FLOWGPU_INLINE friend Mask operator!(Mask a) { return {hn::Not(a.raw)}; }
+    FLOWGPU_INLINE friend Mask operator&&(Mask a, Mask b) { return {hn::And(a.raw[Part], b.raw[Part])...}; }
+    FLOWGPU_INLINE friend Mask operator||(Mask a, Mask b) { return {hn::Or(a.raw[Part], b.raw[Part])...}; }
+    FLOWGPU_INLINE friend Mask operator!(Mask a) { return {hn::Not(a.raw[Part])...}; }
+    FLOWGPU_INLINE friend bool any(Mask a) { return !(hn::AllFalse(hn::ScalableTag<T>{}, a.raw[Part]) && ...); }
 };
 
-template <Real T>
-struct Vector {
+/// One register for each Part, which counts from 0. Several keep the units busy through a long chain
+/// of dependent instructions, which a core cannot look far enough ahead to overlap by itself.
+template <Real T, int... Part>
+struct Registers {
     using Scalar = T;
     using Tag = hn::ScalableTag<T>;
-    using Condition = Mask<T>;
-    static constexpr int width = static_cast<int>(hn::MaxLanes(Tag{}));
+    using Condition = Mask<T, Part...>;
+    static constexpr int lanes = static_cast<int>(hn::MaxLanes(Tag{}));
+    static constexpr int width = lanes * sizeof...(Part);
 
-    hn::Vec<Tag> raw;
+    hn::Vec<Tag> raw[sizeof...(Part)];
 
-    Vector() = default;
-    FLOWGPU_INLINE Vector(hn::Vec<Tag> value) : raw(value) {}
+    Registers() = default;
+    FLOWGPU_INLINE Registers(decltype(static_cast<void>(Part), hn::Vec<Tag>{})... parts) : raw{parts...} {}
     template <class Number>
         requires std::is_arithmetic_v<Number>
-    FLOWGPU_INLINE explicit Vector(Number value) : raw(hn::Set(Tag{}, static_cast<T>(value))) {}
+    FLOWGPU_INLINE explicit Registers(Number value)
+        : raw{(static_cast<void>(Part), hn::Set(Tag{}, static_cast<T>(value)))...} {}
 
-    FLOWGPU_INLINE static Vector load(const T* from) { return {hn::LoadU(Tag{}, from)}; }
+    FLOWGPU_INLINE static Registers load(const T* from) { return {hn::LoadU(Tag{}, from + Part * lanes)...}; }
 
-    FLOWGPU_INLINE void store(T* to) const { hn::StoreU(raw, Tag{}, to); }
+    FLOWGPU_INLINE void store(T* to) const { (hn::StoreU(raw[Part], Tag{}, to + Part * lanes), ...); }
 
-    /// Changes only the first `count` numbers, but rewrites a whole vector: masked stores are slow
+    /// Changes only the first `count` numbers, but rewrites a whole register: masked stores are slow
     /// on AMD cores.
     FLOWGPU_INLINE void store_first(T* to, int count) const {
-        if (count >= width) [[likely]] {
-            store(to);
-        } else {
-            select({hn::FirstN(Tag{}, count)}, *this, load(to)).store(to);
-        }
+        if (count >= width) [[likely]] return store(to);
+        const auto part = [](hn::Vec<Tag> value, T* place, int left) {
+            if (left <= 0) return;
+            if (left < lanes) value = hn::IfThenElse(hn::FirstN(Tag{}, left), value, hn::LoadU(Tag{}, place));
+            hn::StoreU(value, Tag{}, place);
+        };
+        (part(raw[Part], to + Part * lanes, count - Part * lanes), ...);
     }
 
-    [[nodiscard]] FLOWGPU_INLINE T sum() const { return hn::GetLane(hn::SumOfLanes(Tag{}, raw)); }
+    [[nodiscard]] FLOWGPU_INLINE T sum() const { return (hn::GetLane(hn::SumOfLanes(Tag{}, raw[Part])) + ...); }
+
+    /// `function(tag, register)` of each register.
+    template <class Function>
+    [[nodiscard]] FLOWGPU_INLINE Registers map(Function function) const { return {function(Tag{}, raw[Part])...}; }
 
 #define FLOWGPU_BINARY(Result, name, operation) \
-    FLOWGPU_INLINE friend Result name(Vector a, Vector b) { return {hn::operation(a.raw, b.raw)}; }
-    FLOWGPU_BINARY(Vector, operator+, Add)
-    FLOWGPU_BINARY(Vector, operator-, Sub)
-    FLOWGPU_BINARY(Vector, operator*, Mul)
-    FLOWGPU_BINARY(Vector, operator/, Div)
+    FLOWGPU_INLINE friend Result name(Registers a, Registers b) { return {hn::operation(a.raw[Part], b.raw[Part])...}; }
+    FLOWGPU_BINARY(Registers, operator+, Add)
+    FLOWGPU_BINARY(Registers, operator-, Sub)
+    FLOWGPU_BINARY(Registers, operator*, Mul)
+    FLOWGPU_BINARY(Registers, operator/, Div)
     FLOWGPU_BINARY(Condition, operator<, Lt)
     FLOWGPU_BINARY(Condition, operator>, Gt)
     FLOWGPU_BINARY(Condition, operator<=, Le)
@@ -64,30 +74,38 @@ struct Vector {
     FLOWGPU_BINARY(Condition, operator==, Eq)
 #undef FLOWGPU_BINARY
 
-    FLOWGPU_INLINE friend Vector operator-(Vector x) { return {hn::Neg(x.raw)}; }
-    FLOWGPU_INLINE friend Vector abs(Vector x) { return {hn::Abs(x.raw)}; }
-    FLOWGPU_INLINE friend Vector floor(Vector x) { return {hn::Floor(x.raw)}; }
-    FLOWGPU_INLINE friend Vector sqrt(Vector x) { return {hn::Sqrt(x.raw)}; }
-    FLOWGPU_INLINE friend Condition is_nan(Vector x) { return {hn::IsNaN(x.raw)}; }
+    FLOWGPU_INLINE friend Registers operator-(Registers x) { return {hn::Neg(x.raw[Part])...}; }
+    FLOWGPU_INLINE friend Registers abs(Registers x) { return {hn::Abs(x.raw[Part])...}; }
+    FLOWGPU_INLINE friend Registers floor(Registers x) { return {hn::Floor(x.raw[Part])...}; }
+    FLOWGPU_INLINE friend Registers sqrt(Registers x) { return {hn::Sqrt(x.raw[Part])...}; }
+    FLOWGPU_INLINE friend Condition is_nan(Registers x) { return {hn::IsNaN(x.raw[Part])...}; }
 
-    FLOWGPU_INLINE friend Vector select(Condition condition, Vector yes, Vector no) {
-        return {hn::IfThenElse(condition.raw, yes.raw, no.raw)};
+    FLOWGPU_INLINE friend Registers select(Condition condition, Registers yes, Registers no) {
+        return {hn::IfThenElse(condition.raw[Part], yes.raw[Part], no.raw[Part])...};
     }
 
-    FLOWGPU_INLINE friend Vector fma(Vector a, Vector b, Vector c) {
-        return {hn::MulAdd(a.raw, b.raw, c.raw)};
+    FLOWGPU_INLINE friend Registers fma(Registers a, Registers b, Registers c) {
+        return {hn::MulAdd(a.raw[Part], b.raw[Part], c.raw[Part])...};
     }
 
     // Given a NaN, x86 returns the second operand of max and min. Elsewhere a comparison is needed.
-    FLOWGPU_INLINE friend Vector at_least(Vector x, Vector low) {
+    FLOWGPU_INLINE friend Registers at_least(Registers x, Registers low) {
         if constexpr (HWY_TARGET > HWY_SSSE3) return select(x < low, low, x);
-        return {hn::Max(low.raw, x.raw)};
+        return {hn::Max(low.raw[Part], x.raw[Part])...};
     }
 
-    FLOWGPU_INLINE friend Vector at_most(Vector x, Vector high) {
+    FLOWGPU_INLINE friend Registers at_most(Registers x, Registers high) {
         if constexpr (HWY_TARGET > HWY_SSSE3) return select(x > high, high, x);
-        return {hn::Min(high.raw, x.raw)};
+        return {hn::Min(high.raw[Part], x.raw[Part])...};
     }
 };
+
+template <Real T>
+using Vector = Registers<T, 0>;
+
+inline constexpr int vector_registers = HWY_TARGET <= HWY_AVX3 || !HWY_ARCH_X86 ? 32 : 16;
+
+template <Real T>
+using Interleaved = std::conditional_t<vector_registers == 32, Registers<T, 0, 1, 2, 3>, Registers<T, 0, 1>>;
 
 }  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(resident_threads<T, Gradients>, 1)
                  static_cast<int>(threadIdx.x),
                  static_cast<int>(blockDim.x)},
                 tf32},
-            {0, program.op_count});
+            {first < gridDim.x * span ? 0 : program.prologue, program.op_count});
     }
 }
 

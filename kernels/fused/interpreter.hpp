@@ -40,6 +40,7 @@ FLOWGPU_DEVICE void execute(const TileType& tile, const Op& op) {
         if (op.code == Code::store) return store(tile, op.transfer);
         if (op.code == Code::draw) return draw(tile, op.draw);
         if (op.code == Code::root_step) return root_step(tile, op.root_step);
+        if (op.code == Code::mixture_prepare) return mixture_prepare(tile, op.mixture);
         if (op.code == Code::mixture_density) return mixture_density(tile, op.mixture);
         if (op.code == Code::mixture_draw) return mixture_draw(tile, op.mixture);
         if (op.code == Code::total) return total(tile, op.total);

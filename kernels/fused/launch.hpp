@@ -81,7 +81,7 @@ struct ProgramView {
     const double* constants;
     const void* weights;
     const void* narrow_weights;
-    std::int32_t op_count;
+    std::int32_t prologue, op_count;
     std::int32_t slots;
     std::int32_t fold;
     std::int64_t gradient_size;

@@ -19,8 +19,7 @@ public:
         return op_.components + k * features_ + i;
     }
     [[nodiscard]] FLOWGPU_INLINE int diagonal(int k, int i) const {
-        return loc(op_.components, 0) + (op_.tied ? 0 : k) * op_.diagonals() +
-               (op_.spherical ? 0 : i);
+        return loc(op_.components, 0) + among_diagonals(k, i);
     }
     /// Row i of the triangle starts here, and has `before(i)` numbers.
     [[nodiscard]] FLOWGPU_INLINE int triangle(int k, int i) const {
@@ -29,17 +28,19 @@ public:
     }
     [[nodiscard]] FLOWGPU_INLINE int before(int i) const { return op_.full ? i : 0; }
 
+    // The slots of what is prepared: L's diagonal and its inverse, the component's normalised
+    // weight, and the log of that times its density at its loc.
+    [[nodiscard]] FLOWGPU_INLINE int scale(int k, int i) const { return peak(op_.components) + 2 * among_diagonals(k, i); }
+    [[nodiscard]] FLOWGPU_INLINE int precision(int k, int i) const { return scale(k, i) + 1; }
+    [[nodiscard]] FLOWGPU_INLINE int share(int k) const { return op_.prepared + k; }
+    [[nodiscard]] FLOWGPU_INLINE int peak(int k) const { return share(op_.components) + k; }
+
     // The temporaries.
     [[nodiscard]] FLOWGPU_INLINE int z(int i) const { return op_.work + i; }
-    [[nodiscard]] FLOWGPU_INLINE int precision(int i) const { return op_.work + features_ + i; }
-    [[nodiscard]] FLOWGPU_INLINE int log_term(int k) const { return op_.work + 2 * features_ + k; }
+    [[nodiscard]] FLOWGPU_INLINE int log_term(int k) const { return op_.work + features_ + k; }
 
     [[nodiscard]] FLOWGPU_INLINE V parameter(int position) const {
         return lane_.load(op_.parameters + position);
-    }
-    [[nodiscard]] FLOWGPU_INLINE V scale(int k, int i) const {
-        return exp2_bounded(clamp(parameter(diagonal(k, i)), V(-80), V(80)) * V(1 / ln2)) +
-               V(op_.epsilon);
     }
 
     [[nodiscard]] FLOWGPU_INLINE V log_sum_exp(int first) const {
@@ -55,44 +56,64 @@ public:
         return exp2_bounded(at_least(log_weight, V(-80)) * V(1 / ln2));
     }
 
-    /// Solves for z, and returns the component's log density up to a constant.
+    /// Solves for z, and returns the log of the component's weighted density.
     [[nodiscard]] FLOWGPU_INLINE V whiten(int k) const {
         V squares(0);
-        V log_scales(0);
         for (int i = 0; i < features_; ++i) {
-            V rest = lane_.load(op_.x + i) - parameter(loc(k, i));
-            for (int j = 0; j < before(i); ++j)
-                rest = rest - parameter(triangle(k, i) + j) * lane_.load(z(j));
-            const V deviation = scale(k, i);
-            const V over = V(1) / deviation;
-            lane_.store(precision(i), over);
-            lane_.store(z(i), rest * over);
-            squares = squares + square(rest * over);
-            log_scales = log_scales + log_positive(deviation);
+            V mean = parameter(loc(k, i));
+            const int row = triangle(k, i);
+            for (int j = 0; j < before(i); ++j) mean = fma(parameter(row + j), lane_.load(z(j)), mean);
+            const V white = (lane_.load(op_.x + i) - mean) * lane_.load(precision(k, i));
+            lane_.store(z(i), white);
+            squares = fma(white, white, squares);
         }
-        return V(-0.5) * squares - log_scales;
+        return fma(V(-0.5), squares, lane_.load(peak(k)));
     }
 
-    /// The log of the sum of weighted densities, before the weights are normalised.
-    [[nodiscard]] FLOWGPU_INLINE V log_total() const {
-        for (int k = 0; k < op_.components; ++k) lane_.store(log_term(k), parameter(k) + whiten(k));
+    [[nodiscard]] FLOWGPU_INLINE V log_density() const {
+        for (int k = 0; k < op_.components; ++k) lane_.store(log_term(k), whiten(k));
         return log_sum_exp(log_term(0));
     }
 
 private:
+    [[nodiscard]] FLOWGPU_INLINE int among_diagonals(int k, int i) const {
+        return (op_.tied ? 0 : k) * op_.diagonals() + (op_.spherical ? 0 : i);
+    }
+
     const Mixture& op_;
     const LaneType& lane_;
     int features_;
 };
+
+/// All that does not depend on x.
+template <Tile TileType>
+FLOWGPU_STEP void mixture_prepare(const TileType tile, const Mixture op) {
+    using V = typename TileType::Value;
+    tile.for_each(1, [&](auto lane) {
+        const MixtureRow<V, decltype(lane)> row(op, lane);
+        const V normalizer = row.log_sum_exp(op.parameters);
+        for (int k = 0; k < op.components; ++k) {
+            V log_scales(0);
+            for (int i = 0; i < op.diagonals(); ++i) {
+                const V raw = clamp(row.parameter(row.diagonal(k, i)), V(-80), V(80));
+                const V scale = exp2_bounded(raw * V(1 / ln2)) + V(op.epsilon);
+                lane.store(row.scale(k, i), scale);
+                lane.store(row.precision(k, i), V(1) / scale);
+                log_scales = log_scales + log_positive(scale);
+            }
+            const V log_share = row.parameter(k) - normalizer;
+            lane.store(row.share(k), row.weight(log_share));
+            lane.store(row.peak(k), log_share - fma(log_scales, V(op.spherical ? op.features : 1), V(op.features * half_log_two_pi)));
+        }
+    });
+}
 
 /// Adds the log density at x to the ladj, or with `negate` takes it away.
 template <Tile TileType>
 FLOWGPU_STEP void mixture_density(const TileType tile, const Mixture op) {
     using V = typename TileType::Value;
     tile.for_each(1, [&](auto lane) {
-        const MixtureRow<V, decltype(lane)> row(op, lane);
-        const V density =
-            row.log_total() - row.log_sum_exp(op.parameters) - V(op.features * half_log_two_pi);
+        const V density = MixtureRow<V, decltype(lane)>(op, lane).log_density();
         lane.store(op.ladj, add_log_densities(lane.load(op.ladj), op.negate ? -density : density));
     });
 }
@@ -103,17 +124,16 @@ FLOWGPU_STEP void mixture_draw(const TileType tile, const Mixture op) {
     using V = typename TileType::Value;
     tile.for_each(1, [&](auto lane) {
         const MixtureRow<V, decltype(lane)> row(op, lane);
-        const V normalizer = row.log_sum_exp(op.parameters);
         const V pick = normal_at(lane.load(op.noise + op.features)).cdf;
         V passed(0);
         for (int k = 0; k < op.components; ++k) {
             for (int i = 0; i < op.features; ++i) {
-                V x = fma(row.scale(k, i), lane.load(op.noise + i), row.parameter(row.loc(k, i)));
+                V x = fma(lane.load(row.scale(k, i)), lane.load(op.noise + i), row.parameter(row.loc(k, i)));
                 for (int j = 0; j < row.before(i); ++j)
                     x = fma(row.parameter(row.triangle(k, i) + j), lane.load(op.noise + j), x);
                 lane.store(op.x + i, k == 0 ? x : select(pick <= passed, lane.load(op.x + i), x));
             }
-            passed = passed + row.weight(row.parameter(k) - normalizer);
+            passed = passed + lane.load(row.share(k));
         }
     });
 }
@@ -127,14 +147,13 @@ FLOWGPU_STEP void mixture_backward(const TileType tile, const Mixture op) {
         const MixtureRow<V, decltype(lane)> row(op, lane);
         const auto add = [&](int slot, V term) { lane.store(slot, lane.load(slot) + term); };
         const V g = lane.load(op.ladj);
-        const V total = row.log_total();
-        const V normalizer = row.log_sum_exp(op.parameters);
+        const V total = row.log_density();
         for (int k = 0; k < op.components; ++k) {
-            const V share = g * row.weight(row.parameter(k) + row.whiten(k) - total);
-            add(op.g_parameters + k, share - g * row.weight(row.parameter(k) - normalizer));
+            const V share = g * row.weight(row.whiten(k) - total);
+            add(op.g_parameters + k, share - g * lane.load(row.share(k)));
             for (int i = op.features - 1; i >= 0; --i) {  // v takes the place of z, from the end
                 const V z = lane.load(row.z(i));
-                const V precision = lane.load(row.precision(i));
+                const V precision = lane.load(row.precision(k, i));
                 V v = z;
                 for (int j = i + 1; op.full && j < op.features; ++j)
                     v = v - row.parameter(row.triangle(k, j) + i) * lane.load(row.z(j));
@@ -145,7 +164,7 @@ FLOWGPU_STEP void mixture_backward(const TileType tile, const Mixture op) {
                 lane.store(row.z(i), v);
                 add(op.g_parameters + row.loc(k, i), pull);
                 add(op.g_parameters + row.diagonal(k, i),
-                    (pull * z - share * precision) * (V(1) / precision - V(op.epsilon)));
+                    (pull * z - share * precision) * (lane.load(row.scale(k, i)) - V(op.epsilon)));
                 add(op.g_x + i, -pull);
             }
         }

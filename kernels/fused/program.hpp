@@ -107,7 +107,7 @@ struct Mixture {
     std::int32_t features, components;
     bool full, spherical, tied, negate;
     double epsilon;  ///< added to the diagonals
-    std::int32_t parameters, work, x, noise;
+    std::int32_t parameters, prepared, work, x, noise;
     std::int32_t ladj;  ///< one slot; backward, its cotangent
     std::int32_t g_parameters, g_x;
 
@@ -117,7 +117,8 @@ struct Mixture {
     [[nodiscard]] FLOWGPU_INLINE int triangle() const {
         return full ? features * (features - 1) / 2 : 0;
     }
-    [[nodiscard]] int work_size() const { return 2 * features + components; }
+    [[nodiscard]] int prepared_size() const { return 2 * (covariances() * diagonals() + components); }
+    [[nodiscard]] int work_size() const { return features + components; }
 };
 
 /// out = sign * sum of the `count` slots at `ladj`, or NaN if a slot in the table holds NaN.
@@ -142,6 +143,7 @@ enum class Code : std::uint8_t {
     root_step,
     repeat,
     convert,
+    mixture_prepare,
     mixture_density,
     mixture_draw,
     total,
@@ -222,6 +224,8 @@ struct Packing {
 struct Program {
     Tiling tiling{};
     std::int32_t slots = 0;
+    /// So many operations at the start give the same for every tile, and their slots keep it.
+    std::int32_t prologue = 0;
     bool has_gradients = false;
     /// With one, the operations are not run in order: the solver runs its sections of them.
     std::optional<Solver> solver;

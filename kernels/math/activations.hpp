@@ -63,9 +63,9 @@ FLOWGPU_INLINE Jet<V> activate(V x) {
     } else {
         static_assert(Kind == Activation::tanh);
         const V e = exp2_bounded(clamp(x, V(-20), V(20)) * V(2 / ln2));
-        const V over = V(1) / (e + V(1));
-        const V value = (e - V(1)) * over;
-        const V slope = V(4) * e * over * over;
+        const V gap = V(2) / (e + V(1));
+        const V value = V(1) - gap;
+        const V slope = e * gap * gap;
         return {value, slope, V(-2) * value * slope};
     }
 }

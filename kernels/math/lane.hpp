@@ -109,6 +109,9 @@ struct ScalarOf<T> {
 template <class V>
 inline constexpr bool is_single = std::same_as<typename ScalarOf<V>::Type, float>;
 
+template <class V>
+inline constexpr double rounding = std::numeric_limits<typename ScalarOf<V>::Type>::epsilon();
+
 template <Lane V>
 FLOWGPU_INLINE V clamp(V x, V low, V high) {
     return at_most(at_least(x, low), high);

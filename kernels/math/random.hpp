@@ -13,20 +13,23 @@ struct RandomBits {
 
 /// Philox4x32-10 of Salmon et al. (2011): 128 random bits from a counter and a key.
 FLOWGPU_INLINE RandomBits philox(RandomBits counter, std::uint64_t key) {
-    auto key_low = static_cast<std::uint32_t>(key);
-    auto key_high = static_cast<std::uint32_t>(key >> 32U);
+    // The words stay 64 bits wide, with anything in their high halves, so that vectors of them need
+    // no shuffles between the rounds.
+    constexpr std::uint64_t low = 0xFFFFFFFFU;
+    std::uint64_t a = counter.a, b = counter.b, c = counter.c, d = counter.d;
+    std::uint64_t key_high = key >> 32U;
     FLOWGPU_UNROLL
     for (int round = 0; round < 10; ++round) {
-        const std::uint64_t first = std::uint64_t{0xD2511F53} * counter.a;
-        const std::uint64_t second = std::uint64_t{0xCD9E8D57} * counter.c;
-        counter = {static_cast<std::uint32_t>(second >> 32U) ^ counter.b ^ key_low,
-                   static_cast<std::uint32_t>(second),
-                   static_cast<std::uint32_t>(first >> 32U) ^ counter.d ^ key_high,
-                   static_cast<std::uint32_t>(first)};
-        key_low += 0x9E3779B9U;
+        const std::uint64_t first = 0xD2511F53U * (a & low);
+        const std::uint64_t second = 0xCD9E8D57U * (c & low);
+        a = (second >> 32U) ^ b ^ key;
+        b = second;
+        c = (first >> 32U) ^ d ^ key_high;
+        d = first;
+        key += 0x9E3779B9U;
         key_high += 0xBB67AE85U;
     }
-    return counter;
+    return {static_cast<std::uint32_t>(a), static_cast<std::uint32_t>(b), static_cast<std::uint32_t>(c), static_cast<std::uint32_t>(d)};
 }
 
 /// The bits that belong to one draw of one row.

@@ -31,7 +31,6 @@ struct RootSearch {
 
     /// Takes f and f' at x, and moves x.
     FLOWGPU_INLINE void update(V y, V value, V slope) {
-        constexpr double rounding = std::numeric_limits<typename ScalarOf<V>::Type>::epsilon();
         constexpr double noise = is_single<V> ? 3e-5 : 1e-12;
         constexpr int most_rounds = is_single<V> ? 300 : 1500;
         const V residual = value - y;
@@ -54,9 +53,9 @@ struct RootSearch {
         // Once rounding in f is all that is left, the steps stop shrinking.
         const V scale = V(1) + abs(y);
         const auto converged =
-            abs(residual) <= V(2 * rounding) * scale || (slow && abs(residual) <= V(noise) * scale);
+            abs(residual) <= V(8 * rounding<V>) * scale || (slow && abs(residual) <= V(noise) * scale);
         const auto pinned =
-            abs(step) <= V(2 * rounding) * abs(x) || (closed && !(middle > low && middle < high));
+            abs(step) <= V(2 * rounding<V>) * abs(x) || (closed && !(middle > low && middle < high));
         rounds = rounds + V(1);
         const auto failed =
             is_nan(residual) || !(abs(next) + abs(y) < V(infinity)) || rounds > V(most_rounds);
@@ -73,11 +72,16 @@ struct RootSearch {
 template <Lane V, class Evaluate>
 FLOWGPU_INLINE Mapped<V> invert(V y, V guess, Evaluate evaluate) {
     RootSearch<V> search{guess};
-    for (bool last = false;; last = !any(search.done == V(0))) {
-        const Mapped<V> at = evaluate(search.x);
-        if (last) return {search.x, -at.ladj};
+    V ladj(0);
+    for (auto open = V(0) < V(1); any(open);) {
+        const V x = search.x;
+        const Mapped<V> at = evaluate(x);
         search.update(y, at.value, exp(at.ladj));
+        ladj = select(open, at.ladj, ladj);
+        // A last step of a few roundings does not call for one more evaluation.
+        open = open && (search.done == V(0) || abs(search.x - x) > V(16 * rounding<V>) * (abs(x) + V(1)));
     }
+    return {search.x, select(is_nan(search.x), search.x, -ladj)};
 }
 
 }  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

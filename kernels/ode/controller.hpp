@@ -45,7 +45,7 @@ public:
         plan();
     }
 
-    /// After the last stage: accepts or rejects the step, and proposes the next length.
+    /// After `end_step`: accepts or rejects the step, and proposes the next length.
     FLOWGPU_DEVICE void judge() const {
         own(accepted) = own(fresh) = 0;
         if (solver_.backward) at(solver_.g_times) = at(solver_.g_times + 1) = 0;
@@ -60,23 +60,17 @@ public:
         own(accepted) = good ? 1 : 0;
         own(after_rejection) = good ? 0 : 1;
         own(good ? steps : rejections) += 1;
-        if (!good) return;
-        for (int i = 0; i < solver_.size; ++i) at(solver_.next + i) = at(solver_.point + i);
-        if (!solver_.backward) return;
+        if (!good || !solver_.backward) return;
         if (own(target) == 0) at(solver_.g_times) = -power(solver_.next, Combination::slopes - 1);
         if (own(steps) == 1) at(solver_.g_times + 1) = power(solver_.y, 0);
     }
 
-    /// Moves on if the step was accepted, and then ends the row or plans its next step.
+    /// After `move_on`: ends the row, or plans its next step.
     FLOWGPU_DEVICE void advance() const {
         if (!is_active()) return;
         const StepControl& control = solver_.control;
         if (own(accepted) != 0) {
             own(elapsed) = own(target);
-            for (int i = 0; i < solver_.size; ++i) {
-                at(solver_.y + i) = at(solver_.next + i);
-                slope(0, i) = slope(Combination::slopes - 1, i);
-            }
             if (own(elapsed) == (solver_.backward ? 0 : span())) return finish(RowStatus::solved);
             solver_.backward ? return_to_trajectory() : save_point();
         } else if (control.fixed_steps > 0 || !starts_finite()) {
@@ -91,8 +85,6 @@ public:
     }
 
 private:
-    static constexpr T rounding = std::numeric_limits<T>::epsilon();
-
     [[nodiscard]] FLOWGPU_INLINE T& at(int slot) const { return column_[slot * pitch_]; }
     [[nodiscard]] FLOWGPU_INLINE T& own(Name name) const { return at(solver_.registers + name); }
     [[nodiscard]] FLOWGPU_INLINE T& slope(int stage, int i) const {
@@ -170,7 +162,7 @@ private:
 
     [[nodiscard]] FLOWGPU_INLINE T shortest() const {
         return at_least(static_cast<T>(solver_.control.min_step),
-                        4 * rounding * at_least(own(elapsed), rounding * span()));
+                        T(4 * rounding<T>) * at_least(own(elapsed), T(rounding<T>) * span()));
     }
 
     FLOWGPU_DEVICE void plan() const {
@@ -198,34 +190,20 @@ private:
     /// The largest ratio of a component's error to its tolerance. Infinite if anything is not
     /// finite.
     [[nodiscard]] FLOWGPU_DEVICE T error_ratio() const {
-        const StepControl& control = solver_.control;
-        const auto size_of = [&](int i) {
-            return at_least(abs(at(solver_.point + i)), abs(at(solver_.y + i)));
+        const auto largest = [&](int slot, int begin, int end) {
+            T most = 0;
+            for (int i = begin; i < end; ++i) most = at_least(most, abs(at(slot + i)));
+            return most;
         };
-        // The cotangent is held to its own length, however small that gets. x is held no tighter on
-        // the way back, since it returns to the saved trajectory.
-        T cotangent = 0;
-        for (int i = cotangents() + 1; i < solver_.size; ++i)
-            cotangent = at_least(cotangent, size_of(i));
-        const auto rtol = static_cast<T>(solver_.backward ? control.cotangent_rtol : control.rtol);
-        const T atol = solver_.backward ? at_least(static_cast<T>(control.atol), rtol / 10)
-                                        : static_cast<T>(control.atol);
-        const T floor =
-            solver_.backward ? static_cast<T>(control.atol) * abs(at(solver_.y + cotangents())) : 0;
-
-        T worst = 0;
-        for (int i = 0; i < solver_.size; ++i) {
-            T error = 0;
-            FLOWGPU_UNROLL
-            for (int j = 0; j < Combination::slopes; ++j)
-                error = fma(static_cast<T>(solver_.tableau.error.weights[j]), slope(j, i), error);
-            if (!(abs(error) + size_of(i) < T(infinity))) return T(infinity);
-            if (error == 0 || (solver_.backward && i == features_)) continue;
-            worst = at_least(
-                worst, abs(error * own(step)) / (i < cotangents() ? fma(rtol, size_of(i), atol)
-                                                                  : fma(rtol, cotangent, floor)));
-        }
-        return at_most(worst, std::numeric_limits<T>::max());
+        if (!solver_.backward) return largest(solver_.errors, 0, solver_.size);
+        // On the way back l need only be finite, and the cotangent is held to its own length.
+        const T error = largest(solver_.errors, cotangents(), solver_.size);
+        if (error + at(solver_.errors + features_) == T(infinity)) return T(infinity);
+        const T length = at_least(largest(solver_.y, cotangents() + 1, solver_.size),
+                                  largest(solver_.next, cotangents() + 1, solver_.size));
+        const T tolerance = fma(static_cast<T>(solver_.control.cotangent_rtol), length,
+                                static_cast<T>(solver_.control.atol) * abs(at(solver_.y + cotangents())));
+        return at_least(largest(solver_.errors, 0, features_), error == 0 ? 0 : at_most(error / tolerance, T(1e30)));
     }
 
     [[nodiscard]] FLOWGPU_INLINE bool starts_finite() const {

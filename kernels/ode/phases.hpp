@@ -20,8 +20,8 @@ FLOWGPU_DEVICE void perform(const SolverPhase& job, std::int64_t row) {
     switch (job.kind) {
         case SolverPhase::Kind::start: return controller.start(0);
         case SolverPhase::Kind::keep_slopes: return keep_slopes(solver, job.index, for_each);
-        case SolverPhase::Kind::judge: return controller.judge();
-        case SolverPhase::Kind::advance: return controller.advance();
+        case SolverPhase::Kind::judge: end_step(solver, for_each); return controller.judge();
+        case SolverPhase::Kind::advance: for_each(solver.size, [&](auto lane) { move_on(solver, lane); }); return controller.advance();
         case SolverPhase::Kind::stage:
         case SolverPhase::Kind::node: break;
     }

@@ -25,6 +25,18 @@ FLOWGPU_STEP void take_slopes(const TileType tile, const Solver& solver, int sta
     tile.barrier();
 }
 
+template <Tile TileType>
+FLOWGPU_STEP void measure_errors(const TileType tile, const Solver& solver) {
+    end_step(solver, [&](int count, auto function) { tile.for_each(count, function); });
+    tile.barrier();
+}
+
+template <Tile TileType>
+FLOWGPU_STEP void take_steps(const TileType tile, const Solver& solver) {
+    tile.for_each(solver.size, [&](auto lane) { move_on(solver, lane); });
+    tile.barrier();
+}
+
 /// Adds a node's gradient by the context. That by the times belongs to the step, not to each node.
 template <Tile TileType>
 FLOWGPU_STEP void take_gradients(const TileType tile, const Solver& solver) {
@@ -60,22 +72,26 @@ FLOWGPU_DEVICE void solve(const TileType& tile, const Solver& solver, int rows) 
                           node < 0 ? solver.tableau.stages[turn] : solver.tableau.node_points[node],
                           node < 0 ? 0 : solver.tableau.node_weights[node]);
         }
-        interpret<Repertoire{false, Gradients}>(tile, turn < 0   ? solver.setup
-                                                      : node < 0 ? solver.field
-                                                                 : solver.quadrature);
+        const bool weightless = turn == 1 && !solver.backward;
+        interpret<Repertoire{false, Gradients}>(tile, turn < 0     ? solver.setup
+                                                      : weightless ? solver.velocity_only
+                                                      : node < 0   ? solver.field
+                                                                   : solver.quadrature);
         if (turn >= 0) node < 0 ? take_slopes(tile, solver, turn) : take_gradients(tile, solver);
         if (turn == stages - 1) {
+            measure_errors(tile, solver);
             tile.for_each_row([&](int lane) { controller(lane).judge(); });
             tile.barrier();
         }
         ++turn;
-        if (turn > 0 && turn < stages + (quadrature ? Tableau::nodes : 0)) continue;
+        if (started > 0 && turn < stages + (quadrature ? Tableau::nodes : 0)) continue;
 
+        take_steps(tile, solver);
         tile.for_each_row([&](int lane) { controller(lane).advance(); });
         const int idle = tile.count_zeros(active);
         if (started == rows && idle == tile.rows) return;
         // New rows cost everyone a stage for their first slope, so they start a few at a time.
-        turn = started < rows && 8 * idle >= tile.rows ? 0 : 1;
+        turn = started < rows && 8 * idle >= tile.rows ? -1 : 1;
         if (turn == 1) continue;
         tile.for_each_row([&](int lane) {
             int number = started;

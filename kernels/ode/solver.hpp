@@ -81,18 +81,21 @@ struct Solver {
     bool backward;
     Noise noise;
     std::int32_t features, size;  ///< the lengths of x and y
-    std::int32_t context_size, probe_size;
+    std::int32_t context_size, probe_size, projection_size;
 
-    std::int32_t registers, y, next, slopes, context_sums;  ///< the solver's own
+    std::int32_t registers, y, next, errors, slopes, context_sums;  ///< the solver's own
     // What the field reads:
     std::int32_t times;  ///< t0 and t1
     std::int32_t time, point, context, probes;
+    std::int32_t projections;  ///< of the probes, which the setup makes
     std::int32_t seed;     ///< the cotangents of the trace and of the velocity
     std::int32_t g_times;  ///< what this step adds to the gradient by t0 and t1
     // What it writes:
     std::int32_t velocity, trace, g_point, g_context;
 
-    Section setup, field, quadrature;
+    /// The setup is run again whenever rows have started. `velocity_only` is the start of the field,
+    /// for stages whose trace has no weight in the result.
+    Section setup, velocity_only, field, quadrature;
 };
 
 }  // namespace flowgpu::kernels

@@ -8,7 +8,7 @@
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
 template <class LaneType>
-FLOWGPU_INLINE auto weighted_slope(const Solver& solver, const Combination& combination,
+FLOWGPU_INLINE auto weighted_slope(const Solver& solver, const Combination& combination, int item,
                                    const LaneType& lane) {
     using V = decltype(lane.load(0));
     V sum(0);
@@ -17,7 +17,7 @@ FLOWGPU_INLINE auto weighted_slope(const Solver& solver, const Combination& comb
         // Slopes without a weight may be left over from another step, and be NaN.
         if (combination.weights[j] != 0)
             sum = fma(V(combination.weights[j]),
-                      lane.load(solver.slopes + j * solver.size + lane.item), sum);
+                      lane.load(solver.slopes + j * solver.size + item), sum);
     }
     return sum;
 }
@@ -30,7 +30,7 @@ FLOWGPU_INLINE void place_point(const Solver& solver, const Combination& combina
     using V = decltype(lane.load(0));
     const V y = lane.load(solver.y + lane.item);
     V point = fma(lane.of_row(solver.registers + RowRegisters::step),
-                  weighted_slope(solver, combination, lane), y);
+                  weighted_slope(solver, combination, lane.item, lane), y);
     if (node)
         point = select(lane.of_row(solver.registers + RowRegisters::accepted) == V(0), y, point);
     lane.store(solver.point + lane.item, point);
@@ -60,6 +60,48 @@ FLOWGPU_INLINE void place_seed(const Solver& solver, double weight, const LaneTy
                       seed * share);
     }
     lane.store(solver.seed + lane.item, seed);
+}
+
+/// After the last stage: keeps its point, and leaves each component's error as a multiple of its
+/// tolerance. That of a cotangent is left whole, and what is not finite gets an infinite one.
+template <class LaneType>
+FLOWGPU_INLINE void end_step(const Solver& solver, int first, const LaneType& lane) {
+    using V = decltype(lane.load(0));
+    const int item = first + lane.item;
+    const V point = lane.load(solver.point + item);
+    const V size = at_least(abs(point), abs(lane.load(solver.y + item)));
+    const V slope = weighted_slope(solver, solver.tableau.error, item, lane);
+    V error = abs(slope * lane.of_row(solver.registers + RowRegisters::step));
+    if (first == 0) {
+        // x is held no tighter on the way back, since it returns to the saved trajectory.
+        const StepControl& control = solver.control;
+        const double rtol = solver.backward ? control.cotangent_rtol : control.rtol;
+        const double atol = solver.backward ? at_least(control.atol, rtol / 10) : control.atol;
+        error = select(error == V(0), error, error / fma(V(rtol), size, V(atol)));
+    }
+    lane.store(solver.next + item, point);
+    lane.store(solver.errors + item,
+               select(abs(slope) + size < V(infinity), at_most(error, V(1e30)), V(infinity)));
+}
+
+template <class ForEach>
+FLOWGPU_DEVICE void end_step(const Solver& solver, ForEach for_each) {
+    const int state = solver.features + 1;
+    FLOWGPU_NO_UNROLL
+    for (int first = 0; first < solver.size; first += state)
+        for_each(state, [&](auto lane) { end_step(solver, first, lane); });
+}
+
+/// An accepted step's end, and its last slope, are where the next one starts.
+template <class LaneType>
+FLOWGPU_INLINE void move_on(const Solver& solver, const LaneType& lane) {
+    using V = decltype(lane.load(0));
+    const auto stays = lane.of_row(solver.registers + RowRegisters::accepted) == V(0);
+    const auto take = [&](int to, int from) {
+        lane.store(to + lane.item, select(stays, lane.load(to + lane.item), lane.load(from + lane.item)));
+    };
+    take(solver.y, solver.next);
+    take(solver.slopes, solver.slopes + (Combination::slopes - 1) * solver.size);
 }
 
 /// Keeps what the field gave as the slopes of a stage. `for_each` is a tile's, or a loop. Those of

@@ -58,6 +58,7 @@ std::vector<const Instruction*> Assembler::live_instructions() const {
         live.push_back(&*instruction);
     }
     std::ranges::reverse(live);
+    std::ranges::stable_partition(live, &Instruction::once);
     return live;
 }
 
@@ -66,6 +67,9 @@ std::vector<int> Assembler::place_buffers(const std::vector<const Instruction*>&
     std::vector<const Instruction*> last_use(sizes_.size());
     for (const Instruction* instruction : live) {
         for_each_buffer(*instruction, [&](int buffer) { last_use[buffer] = instruction; });
+    }
+    for (const Instruction* instruction : live) {
+        if (instruction->once) for_each_buffer(*instruction, [&](int buffer) { last_use[buffer] = nullptr; });
     }
     std::vector<int> starts(sizes_.size(), kernels::none);
     std::map<int, int> taken;  // start -> end
@@ -99,6 +103,7 @@ std::optional<kernels::Program> Assembler::assemble(const kernels::Tiling& tilin
         linker.set_narrow(instruction->narrow);
         program.ops.push_back(instruction->link(linker));
         program.ops.back().narrow = instruction->narrow;
+        program.prologue += instruction->once ? 1 : 0;
         program.has_gradients |= program.ops.back().code >= kernels::Code::scatter;
     }
     linker.link_repeats();

@@ -51,6 +51,7 @@ struct Instruction {
     Slots writes;
     std::function<kernels::Op(Linker&)> link;
     bool narrow = false;
+    bool once = false;  ///< it belongs to the prologue
 };
 
 /// Collects instructions, drops those whose results nobody reads, and gives buffers their slots.

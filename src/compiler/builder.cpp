@@ -169,16 +169,27 @@ Slot Builder::find_root(Slot y, const Slots& uses,
     return detach(state + 1);
 }
 
-void Builder::mixture(const kernels::Mixture& shape, Slot parameters, Slot x, Slot ladj,
+Slot Builder::prepare_mixture(const kernels::Mixture& shape, Slot parameters) {
+    const Slot prepared = allocate(shape.prepared_size());
+    emit({parameters}, {prepared}, [=](Linker& link) {
+        Op op{.code = Code::mixture_prepare, .mixture = shape};
+        op.mixture.parameters = link(parameters);
+        op.mixture.prepared = link(prepared);
+        return op;
+    });
+    return prepared;
+}
+
+void Builder::mixture(const kernels::Mixture& shape, Slot parameters, Slot prepared, Slot x, Slot ladj,
                       Slot noise) {
     const auto emit_mixture = [=, this](Code code, Slot sum, Slot g_parameters, Slot g_x) {
         const Slot work = allocate(shape.work_size());
-        emit({parameters, x, noise, sum, g_parameters, g_x},
+        emit({parameters, prepared, x, noise, sum, g_parameters, g_x},
              {work, code == Code::mixture_draw ? x : sum, g_parameters, g_x}, [=](Linker& link) {
                  return Op{.code = code,
                            .mixture = {shape.features, shape.components, shape.full,
                                        shape.spherical, shape.tied, static_cast<bool>(noise),
-                                       shape.epsilon, link(parameters), link(work), link(x),
+                                       shape.epsilon, link(parameters), link(prepared), link(work), link(x),
                                        link(noise), link(sum), link(g_parameters), link(g_x)}};
              });
     };

@@ -79,9 +79,14 @@ public:
     Slot find_root(Slot y, const Slots& uses,
                    const std::function<std::pair<Slot, Slot>(Slot x)>& evaluate);
 
-    /// `shape` has all but the slots. Adds the log density at x to `ladj`; with `noise`, first
-    /// draws x from it, and subtracts.
-    void mixture(const kernels::Mixture& shape, Slot parameters, Slot x, Slot ladj,
+    /// While this is set, operations go to the prologue. They may read nothing but weights and each
+    /// other's results, and nothing else may write to those.
+    void set_once(bool once) { once_ = once; }
+
+    /// `shape` has all but the slots. Returns what `mixture` needs besides the parameters.
+    Slot prepare_mixture(const kernels::Mixture& shape, Slot parameters);
+    /// Adds the log density at x to `ladj`; with `noise`, first draws x from it, and subtracts.
+    void mixture(const kernels::Mixture& shape, Slot parameters, Slot prepared, Slot x, Slot ladj,
                  Slot noise = {});
 
     /// Where, in a run of `count` features with `parameter_count` each, a parameter lies.
@@ -117,7 +122,7 @@ public:
 
 private:
     void emit(Slots reads, Slots writes, std::function<kernels::Op(Linker&)> link) {
-        assembler_.emit({std::move(reads), std::move(writes), std::move(link), narrow_});
+        assembler_.emit({std::move(reads), std::move(writes), std::move(link), narrow_, once_});
     }
     void record(std::function<void()> emit_adjoint);
     void unwind(std::size_t mark);
@@ -146,6 +151,7 @@ private:
     kernels::Tiling tiling_;
     bool mixed_;
     bool narrow_ = false;
+    bool once_ = false;
     Gradients gradients_;
     bool recording_;
     bool replaying_ = false;  ///< inside the second emission of a checkpoint

@@ -26,9 +26,13 @@ public:
         const nn::Sweep::Pass pass(
             sweep_, builder, state.context.empty() ? Slot{} : builder.contiguous(state.context));
         pass.advance(0, 0);
+        builder.set_once(state.context.empty());
+        const Slot parameters = pass.outputs(0, 1, 0);
+        const Slot prepared = builder.prepare_mixture(mixture_, parameters);
+        builder.set_once(false);
         const Slot given = builder.contiguous(state.features);
         const Slot x = inverse ? builder.allocate(mixture_.features) : given;
-        builder.mixture(mixture_, pass.outputs(0, 1, 0), x, state.ladj, inverse ? given : Slot{});
+        builder.mixture(mixture_, parameters, prepared, x, state.ladj, inverse ? given : Slot{});
         return compiler::run_of(x, mixture_.features);
     }
 

@@ -6,21 +6,28 @@ using compiler::Builder;
 using compiler::Slot;
 using compiler::Slots;
 
+namespace {
+
+/// The programs are those of the tasks, and then this: draws without their log density.
+constexpr int bare_draws = 4;
+
+}  // namespace
+
 Chain::Chain(Parts parts, const std::shared_ptr<const nn::Parameters>& parameters,
              kernels::Usage usage)
     : Stage(parameters, parts.features),
       parts_(std::move(parts)),
-      programs_(*parameters, usage, [this](Builder& builder, int task) {
-          write_program(builder, static_cast<Task>(task));
+      programs_(*parameters, usage, [this](Builder& builder, int variant) {
+          write_program(builder, variant == bare_draws ? Task::sample : static_cast<Task>(variant), variant != bare_draws);
       }) {}
 
-void Chain::write_program(Builder& builder, Task task) const {
+void Chain::write_program(Builder& builder, Task task, bool with_ladj) const {
     const int features = parts_.features;
     const Slots condition = builder.load(context, parts_.context);
     const Slots start = task == Task::sample
                             ? builder.draw(features + parts_.extra_noise, !parts_.uniform_noise)
                             : builder.load(in, features);
-    transforms::State state{start, condition, builder.zeros(features)};
+    transforms::State state{start, condition, with_ladj ? builder.zeros(features) : Slot{}};
     if (parts_.context_map != nullptr)
         state.context = parts_.context_map->emit(builder, {condition, {}, {}}, false);
 
@@ -30,10 +37,10 @@ void Chain::write_program(Builder& builder, Task task) const {
     if (task == Task::log_prob) state.features = parts_.base->emit(builder, state, false);
 
     const bool density = task == Task::log_prob;
-    const Slot total = builder.total(state.ladj, features,
+    const Slot total = builder.total(state.ladj, with_ladj ? features : 0,
                                      compiler::join(density ? start : state.features, condition),
                                      density ? features : 0, task == Task::sample);
-    builder.store(ladj, {total});
+    if (with_ladj) builder.store(ladj, {total});
     if (!density) builder.store(out, state.features, total);
     if (!builder.recording()) return;
 
@@ -48,12 +55,13 @@ void Chain::write_program(Builder& builder, Task task) const {
 
 void Chain::run(Task task, Gradients gradients, const kernels::Launch& launch,
                 const Device& device) const {
-    programs_.get(static_cast<int>(task), gradients, launch.rows, device)
+    const bool bare = task == Task::sample && gradients == Gradients::none && launch.arrays[ladj].data == nullptr;
+    programs_.get(bare ? bare_draws : static_cast<int>(task), gradients, launch.rows, device)
         .executable->run(launch, device);
 }
 
 std::size_t Chain::prepare() const {
-    std::size_t bytes = 0;
+    std::size_t bytes = parts_.base != nullptr ? programs_.prepare(bare_draws, Gradients::none) : 0;
     for (const Task task : {Task::forward, Task::inverse, Task::log_prob, Task::sample}) {
         const bool offered =
             parts_.base != nullptr || task == Task::forward || task == Task::inverse;

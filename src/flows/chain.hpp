@@ -28,7 +28,7 @@ public:
 private:
     void run(Task task, Gradients gradients, const kernels::Launch& launch,
              const Device& device) const override;
-    void write_program(compiler::Builder& builder, Task task) const;
+    void write_program(compiler::Builder& builder, Task task, bool with_ladj) const;
 
     Parts parts_;
     ProgramCache programs_;

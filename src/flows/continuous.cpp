@@ -19,7 +19,7 @@ public:
                                        bool /*inverse*/) const override {
         const compiler::Slots context(state.context.begin(), state.context.end() - 1);
         return compiler::run_of(
-            ode_->field.emit(builder, {state.context.back(), state.features, context, {}}, false)
+            ode_->field.emit(builder, {state.context.back(), state.features, context}, false)
                 .velocity,
             ode_->field.options().features);
     }
@@ -60,7 +60,7 @@ std::string Continuous::kernel_name(Task task) const {
 
 std::size_t Continuous::prepare() const {
     std::size_t bytes = 0;
-    for (int variant = 0; variant < ProgramCache::variants; ++variant) {
+    for (int variant = 0; variant < 4; ++variant) {
         bytes = std::max({bytes, programs_.prepare(variant, Gradients::none),
                           variant % 2 == 1 ? programs_.prepare(variant, Gradients::inputs) : 0});
     }

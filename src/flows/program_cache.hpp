@@ -14,7 +14,6 @@ namespace flowgpu::flows {
 /// whenever the parameters have changed. Any number of threads may ask.
 class ProgramCache {
 public:
-    static constexpr int variants = 4;
     using Writer = std::function<void(compiler::Builder&, int variant)>;
 
     struct Entry {
@@ -36,6 +35,8 @@ public:
     [[nodiscard]] std::size_t prepare(int variant, compiler::Gradients gradients) const;
 
 private:
+    static constexpr int variants = 5;
+
     const nn::Parameters* parameters_;
     kernels::Usage usage_;
     Writer writer_;

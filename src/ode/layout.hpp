@@ -18,6 +18,7 @@ void for_each_run(kernels::Solver& solver, Place place) {
     place(solver.registers, kernels::RowRegisters::count);
     place(solver.y, solver.size);
     place(solver.next, solver.size);
+    place(solver.errors, solver.size);
     place(solver.slopes, kernels::Combination::slopes * solver.size);
     place(solver.context_sums, solver.context_size);
     place(solver.times, 2);
@@ -25,6 +26,7 @@ void for_each_run(kernels::Solver& solver, Place place) {
     place(solver.point, solver.size);
     place(solver.context, solver.context_size);
     place(solver.probes, solver.probe_size);
+    place(solver.projections, solver.projection_size);
     place(solver.seed, solver.features + 1);
     place(solver.g_times, 2);
 }

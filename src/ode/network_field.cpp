@@ -59,7 +59,7 @@ void NetworkField::declare_closed_form(nn::Parameters& parameters, const std::st
 }
 
 NetworkField::Outputs NetworkField::emit(compiler::Builder& builder, const Inputs& inputs,
-                                         bool with_trace) const {
+                                         bool with_trace, const std::function<void(Slot)>& on_velocity) const {
     const int count = options_.frequencies;
     const Slot buffer = builder.allocate(network_[0].matrix.inputs);
     if (count > 0) {
@@ -71,16 +71,31 @@ NetworkField::Outputs NetworkField::emit(compiler::Builder& builder, const Input
     }
     builder.gather(compiler::join(inputs.x, inputs.context), buffer + 2 * count);
     const Slot sums = product(builder, network_[0].matrix, buffer);
-    if (network_.size() == 1)
-        return {sums, with_trace ? emit_trace(builder, nullptr, inputs.probes) : Slot{}};
+    std::optional<nn::Linearized> hidden;
+    if (network_.size() > 1) hidden.emplace(builder, network_, sums, with_trace, constants_);
+    const Slot velocity = hidden ? product(builder, network_.back().matrix, hidden->hidden()) : sums;
+    if (on_velocity) on_velocity(velocity);
+    return {velocity, with_trace ? emit_trace(builder, hidden ? &*hidden : nullptr, inputs) : Slot{}};
+}
 
-    const nn::Linearized hidden(builder, network_, sums, with_trace, constants_);
-    return {product(builder, network_.back().matrix, hidden.hidden()),
-            with_trace ? emit_trace(builder, &hidden, inputs.probes) : Slot{}};
+Matrix NetworkField::reads_x() const {
+    const Matrix& first = network_.front().matrix;
+    return submatrix(first, 0, first.outputs, 2 * options_.frequencies, options_.features);
+}
+
+int NetworkField::projection_size() const {
+    if (options_.trace.exact || options_.trace.probes > 1 || network_.size() == 1) return 0;
+    return network_.front().matrix.outputs + network_.back().matrix.inputs;
+}
+
+void NetworkField::project_probes(compiler::Builder& builder, Slot probes, Slot projections) const {
+    if (projection_size() == 0) return;
+    builder.product(reads_x(), probes, projections);
+    builder.product(network_.back().matrix.transposed(), probes, projections + reads_x().outputs);
 }
 
 Slot NetworkField::emit_trace(compiler::Builder& builder, const nn::Linearized* hidden,
-                              Slot probes) const {
+                              const Inputs& inputs) const {
     const int features = options_.features;
     if (closed_form_) {
         const Slot inner =
@@ -91,7 +106,11 @@ Slot NetworkField::emit_trace(compiler::Builder& builder, const nn::Linearized* 
     }
     const Matrix& first = network_.front().matrix;
     const Matrix& last = network_.back().matrix;
-    const Matrix reads_x = submatrix(first, 0, first.outputs, 2 * options_.frequencies, features);
+    // The gradient of the parameters must go through the projections, so it does not take them as given.
+    if (projection_size() > 0 && builder.gradients() != compiler::Gradients::all) {
+        const Slot terms = builder.multiply(last.inputs, hidden->push(inputs.projections), inputs.projections + first.outputs);
+        return product(builder, filled(1, last.inputs, kernels::one_source), terms);
+    }
     Slot sum;
     if (options_.trace.exact) {  // tangent i starts as a column of the first matrix, and ends in a
                                  // row of the last
@@ -99,14 +118,14 @@ Slot NetworkField::emit_trace(compiler::Builder& builder, const nn::Linearized* 
             product(builder, {1, 0, {}, [](int) { return kernels::one_source; }, false}, {});
         for (int i = 0; i < features; ++i) {
             const Slot tangent =
-                hidden->push(product(builder, submatrix(reads_x, 0, first.outputs, i, 1), one));
+                hidden->push(product(builder, submatrix(reads_x(), 0, first.outputs, i, 1), one));
             sum = product(builder, submatrix(last, i, 1, 0, last.inputs), tangent, sum);
         }
         return sum;
     }
     for (int i = 0; i < options_.trace.probes; ++i) {
-        const Slot probe = probes + i * features;
-        Slot tangent = product(builder, reads_x, probe);
+        const Slot probe = inputs.probes + i * features;
+        Slot tangent = product(builder, reads_x(), probe);
         if (hidden != nullptr)
             tangent = product(builder, submatrix(last, 0, features, 0, last.inputs),
                               hidden->push(tangent));

@@ -24,18 +24,26 @@ public:
         Slot time;
         compiler::Slots x, context;
         Slot probes;
+        Slot projections;  ///< as project_probes left them
     };
     struct Outputs {
         Slot velocity, trace;
     };
 
     [[nodiscard]] const FieldOptions& options() const { return options_; }
+    /// `on_velocity` is called before the operations that only the trace needs.
     [[nodiscard]] Outputs emit(compiler::Builder& builder, const Inputs& inputs,
-                               bool with_trace) const;
+                               bool with_trace, const std::function<void(Slot)>& on_velocity = {}) const;
+
+    /// A probe stays the same all through a solve, and so do its products with the first and the last
+    /// matrix. They take this many slots, which is 0 where they are not kept.
+    [[nodiscard]] int projection_size() const;
+    void project_probes(compiler::Builder& builder, Slot probes, Slot projections) const;
 
 private:
     [[nodiscard]] Slot emit_trace(compiler::Builder& builder, const nn::Linearized* hidden,
-                                  Slot probes) const;
+                                  const Inputs& inputs) const;
+    [[nodiscard]] nn::Matrix reads_x() const;
     void declare_closed_form(nn::Parameters& parameters, const std::string& name);
 
     FieldOptions options_;

@@ -54,8 +54,9 @@ void NetworkOde::write_program(compiler::Builder& builder, bool inverse, bool wi
     const int context = field.options().context;
     const Gradients gradients = builder.gradients();
     const bool backward = gradients != Gradients::none;
-    const Layout layout(builder, make_solver(options, field.options().trace, features, context,
-                                             with_trace, backward));
+    Solver solver = make_solver(options, field.options().trace, features, context, with_trace, backward);
+    solver.projection_size = with_trace ? field.projection_size() : 0;
+    const Layout layout(builder, solver);
     const nn::Matrix ends{2,
                           0,
                           {},
@@ -63,11 +64,16 @@ void NetworkOde::write_program(compiler::Builder& builder, bool inverse, bool wi
                           !times.extra};
     const NetworkField::Inputs inputs{
         layout[&Solver::time], run_of(layout[&Solver::point], features),
-        run_of(layout[&Solver::context], context), layout[&Solver::probes]};
+        run_of(layout[&Solver::context], context), layout[&Solver::probes],
+layout[&Solver::projections]};
     const auto emit_field = [&](Gradients by) {
         builder.restart(by);
+        if (by == Gradients::none) {
+            return field.emit(builder, inputs, with_trace, [&](Slot velocity) {
+                layout.end(&Solver::velocity_only, {{&Solver::velocity, velocity}});
+            });
+        }
         const NetworkField::Outputs outputs = field.emit(builder, inputs, with_trace);
-        if (by == Gradients::none) return outputs;
         builder.seed(layout[&Solver::seed] + 1, outputs.velocity, features);
         if (with_trace) builder.seed(layout[&Solver::seed], outputs.trace, 1);
         return outputs;
@@ -75,6 +81,7 @@ void NetworkOde::write_program(compiler::Builder& builder, bool inverse, bool wi
 
     builder.restart(Gradients::none);
     builder.product(ends, {}, layout[&Solver::times]);
+    if (with_trace) field.project_probes(builder, inputs.probes, inputs.projections);
     layout.end(&Solver::setup);
 
     const NetworkField::Outputs outputs =

@@ -172,6 +172,7 @@ void NeuralBijection::emit(Builder& builder, int feature, Slot parameters, Slot 
         } else {
             builder.gather({root}, out);
         }
+        if (!ladj) return Slots{};
         const Slot slope = network.slope(out);
         network.apply({slope, slope, out}, -1, false, out, builder.allocate(1), ladj, false);
         return Slots{};
