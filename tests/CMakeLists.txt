@@ -45,7 +45,7 @@ elseif(NOT FLOWGPU_SANITIZE)
   target_compile_options(flowgpu_reader_tests PRIVATE -O0 ${sanitizers})
   target_link_options(flowgpu_reader_tests PRIVATE ${sanitizers})
   target_link_libraries(flowgpu_reader_tests PRIVATE flowgpu_testing flowgpu_static GTest::gtest_main)
-  add_test(NAME sanitized_readers COMMAND flowgpu_reader_tests --gtest_filter=*Fuzz*:Text*:Npy*:Safetensors*:Definition*)
+  add_test(NAME sanitized_readers COMMAND flowgpu_reader_tests --gtest_filter=*Fuzz*:Text*:Npy*:Safetensors*:Definitions*:ModelFiles*:ZukoWeights*)
 endif()
 
 if(FLOWGPU_EMULATOR)

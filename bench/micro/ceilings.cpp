@@ -46,10 +46,11 @@ Work flop_ceiling(DType dtype, [[maybe_unused]] const Device& device) {
 Work bandwidth_ceiling(DType dtype, const Device& device) {
     constexpr std::size_t bytes = std::size_t{256} << 20U;
     const Shape shape{static_cast<std::int64_t>(bytes / size_of(dtype))};
-    return {[=, from = Tensor::zeros(shape, dtype, device), to = Tensor::zeros(shape, dtype, device)] {
-                kernels::backend_of(device).copy(to.mutable_bytes(), from.bytes(), bytes, device);
-            },
-            2.0 * bytes};
+    return {
+        [=, from = Tensor::zeros(shape, dtype, device), to = Tensor::zeros(shape, dtype, device)] {
+            kernels::backend_of(device).copy(to.mutable_bytes(), from.bytes(), bytes, device);
+        },
+        2.0 * bytes};
 }
 
 }  // namespace

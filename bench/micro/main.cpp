@@ -16,8 +16,8 @@ void add(const std::string& name, const Setup& setup) {
                 work.call();
                 while (state.KeepRunning())
                     state.SetIterationTime(kernels::backend_of(device).time(work.call, device));
-                state.counters["items_per_second"] = {work.items,
-                                                      benchmark::Counter::kIsIterationInvariantRate};
+                state.counters["items_per_second"] = {
+                    work.items, benchmark::Counter::kIsIterationInvariantRate};
             };
             const std::string title = message(name, '/', device.name(), '/', name_of(dtype));
             benchmark::RegisterBenchmark(title.c_str(), run)->UseManualTime();

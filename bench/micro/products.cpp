@@ -14,7 +14,8 @@ constexpr int layers = 16;
 Work products(int width, std::int64_t rows, DType dtype, const Device& device) {
     const kernels::Backend& backend = kernels::backend_of(device);
     const kernels::Usage usage{.dtype = dtype, .few_rows = rows <= backend.few_rows(false, device)};
-    const compiler::Matrix matrix{width, width, [=](int out, int in) { return out * width + in; }, {}};
+    const compiler::Matrix matrix{
+        width, width, [=](int out, int in) { return out * width + in; }, {}};
     const auto write = [&](compiler::Builder& builder) {
         compiler::Slot values = builder.load(kernels::port::in, width).front();
         for (int layer = 0; layer < layers; ++layer) {

@@ -20,7 +20,8 @@ namespace flowgpu {
 class MpiCommunicator final : public CallbackCommunicator {
 public:
     explicit MpiCommunicator(MPI_Comm communicator = MPI_COMM_WORLD)
-        : CallbackCommunicator(flowgpu_mpi_ranks(communicator), is_cuda_aware()), communicator_(communicator) {}
+        : CallbackCommunicator(flowgpu_mpi_ranks(communicator), is_cuda_aware()),
+          communicator_(communicator) {}
 
     /// Deals out a machine's GPUs among its ranks, or gives the CPU if it has none. All ranks call
     /// it.

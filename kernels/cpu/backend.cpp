@@ -61,14 +61,14 @@ public:
         if (launch.rows == 0) return;
         const Program& program = resident_.program();
         const DType dtype = resident_.dtype();
-        const int tile_rows = program.tiling.variant;
+        const int tile_rows = tile_height(launch.rows / thread_count(device));
         const std::int64_t tiles = ceil_div<std::int64_t>(launch.rows, tile_rows);
         const int parts =
             tile_rows == 1 && !program.solver
                 ? 1
                 : static_cast<int>(std::min<std::int64_t>(thread_count(device), tiles));
 
-        const std::size_t scratch_bytes = tile_bytes();
+        const std::size_t scratch_bytes = tile_bytes(tile_rows);
         const std::size_t gradient_bytes = resident_.gradient_bytes();
         const std::size_t bytes = parts * (gradient_bytes + scratch_bytes);
         std::byte* const gradients =
@@ -84,8 +84,9 @@ public:
         if (gradient_bytes == 0) {  // threads take work as they come free
             // A solver idles lanes at the end of each chunk, so its chunks are long.
             const std::int64_t chunk =
-                program.solver || parts == 1 ? ceil_div<std::int64_t>(tiles, parts)
-                               : std::clamp<std::int64_t>(tiles / (std::int64_t{8} * parts), 1, 16);
+                program.solver || parts == 1
+                    ? ceil_div<std::int64_t>(tiles, parts)
+                    : std::clamp<std::int64_t>(tiles / (std::int64_t{8} * parts), 1, 16);
             std::atomic<std::int64_t> next = 0;
             parallel_for(parts, [&](int part) {
                 for (auto begin = next.fetch_add(chunk); begin < tiles;
@@ -104,16 +105,32 @@ public:
     }
 
     [[nodiscard]] std::size_t workspace_bytes(const Device& device) const override {
-        return thread_count(device) * tile_bytes() + workspace_alignment;
+        return thread_count(device) *
+                   tile_bytes(tile_height(std::numeric_limits<std::int64_t>::max())) +
+               workspace_alignment;
     }
 
 private:
-    /// Vectors read past the last slot: by four registers, or in a transpose by a vector of slots.
-    [[nodiscard]] std::size_t tile_bytes() const {
+    /// A backward pass goes over all weights and their gradients for each tile, so more rows pay:
+    /// as long as the tile fits in the second cache, and even more if the gradients do not.
+    [[nodiscard]] int tile_height(std::int64_t rows_a_thread) const {
+        constexpr std::size_t cache = 1 << 20;
         const Program& program = resident_.program();
-        return round_up(
-            (program.slots * size_of(resident_.dtype()) + 4 * cache_line) * program.tiling.variant,
-            cache_line);
+        const int least = program.tiling.variant;
+        if (!program.has_gradients || program.solver || least == 1) return least;
+        const bool streams = resident_.gradient_bytes() > 2 * cache;
+        int rows = (streams ? 4 : 2) * least;
+        while (rows > least &&
+               (rows > rows_a_thread || tile_bytes(rows) > (streams ? 64 : 1) * cache))
+            rows /= 2;
+        return rows;
+    }
+
+    /// Vectors read past the last slot: by four registers, or in a transpose by a vector of slots.
+    [[nodiscard]] std::size_t tile_bytes(int rows) const {
+        const Program& program = resident_.program();
+        return round_up((program.slots * size_of(resident_.dtype()) + 4 * cache_line) * rows,
+                        cache_line);
     }
 
     Resident resident_;
@@ -163,9 +180,11 @@ public:
         return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }
 
-    [[nodiscard]] int few_rows(bool trains, const Device& /*device*/) const override { return trains ? 0 : 3; }
+    [[nodiscard]] int few_rows(bool trains, const Device& /*device*/) const override {
+        return trains ? 0 : 3;
+    }
 
-    /// `variant` is the number of rows in a tile.
+    /// `variant` is the least number of rows in a full tile.
     [[nodiscard]] std::vector<Tiling> tilings(const Usage& usage,
                                               const Device& /*device*/) const override {
         const CpuTarget& target = cpu_target();
@@ -195,12 +214,7 @@ public:
             }
             tiling.features_across_lanes = true;
         }
-        if (!usage.gradients || usage.solves || usage.few_rows || usage.mixed) return {tiling};
-        // Each tile passes over all weight gradients, so twice the rows pay up to 1 MB.
-        Tiling tall = tiling;
-        tall.variant *= 2;
-        tall.max_slots = (1 << 20) / (8 * target.vector_bytes);
-        return {tall, tiling};
+        return {tiling};
     }
 
     [[nodiscard]] std::unique_ptr<Executable> load(Program program, const Usage& usage,

@@ -39,8 +39,8 @@ struct CpuTile : TileState<T> {
         const bool one_row = rows == 1;
         for (int item = 0; item < count; item += one_row ? Value::width : 1) {
             for (int row = 0; row < rows; row += Value::width) {
-                function(
-                    Cursor{this->scratch + row, this->pitch, item, one_row ? count - item : rows - row});
+                function(Cursor{this->scratch + row, this->pitch, item,
+                                one_row ? count - item : rows - row});
             }
         }
     }
@@ -63,16 +63,19 @@ struct CpuTile : TileState<T> {
     FLOWGPU_INLINE void transfer(const Transfer& op, Row row) const {
         const Array& array = this->launch->arrays[op.array];
         const std::ptrdiff_t stride = array.stride;
-        const bool regular = rows > 1 && array.data != nullptr && array.repeat == 1 && array.period == 0;
+        const bool regular =
+            rows > 1 && array.data != nullptr && array.repeat == 1 && array.period == 0;
         const std::int32_t* const slots = this->program.tables + op.table;
         for (int first = 0; first < rows; first += width) {
             const auto cells = [&](int column) { return this->slot(slots[column]) + first; };
-            const bool whole = regular && first + width <= this->valid &&
-                               (op.guard == none || !any(is_nan(V::load(this->slot(op.guard) + first))));
+            const bool whole =
+                regular && first + width <= this->valid &&
+                (op.guard == none || !any(is_nan(V::load(this->slot(op.guard) + first))));
             const auto start = row(first);
             if (whole && op.count >= Columns<T>::count) {
                 for (int column = 0; column < op.count; column += Columns<T>::count) {
-                    const int from = std::min(column, op.count - Columns<T>::count);  // the last overlap
+                    const int from =
+                        std::min(column, op.count - Columns<T>::count);  // the last overlap
                     move_columns([&](int lane) { return start + lane * stride + from; },
                                  [&](int i) { return cells(from + i); });
                 }
@@ -81,7 +84,8 @@ struct CpuTile : TileState<T> {
             } else {
                 for (int lane = 0; lane < std::min(width, rows); ++lane) {
                     const auto own = whole ? start + lane * stride : row(first + lane);
-                    for (int column = 0; column < op.count; ++column) move_number(own, column, cells(column)[lane]);
+                    for (int column = 0; column < op.count; ++column)
+                        move_number(own, column, cells(column)[lane]);
                 }
             }
         }
@@ -158,7 +162,9 @@ struct CpuTile : TileState<T> {
     }
 
 private:
-    FLOWGPU_INLINE static void move_vector(const T* column, T* cells) { V::load(column).store(cells); }
+    FLOWGPU_INLINE static void move_vector(const T* column, T* cells) {
+        V::load(column).store(cells);
+    }
     FLOWGPU_INLINE static void move_vector(T* column, T* cells) { V::load(cells).store(column); }
 
     /// From the rows to the vectors at `column(i)` if the rows are const, and else the other way.

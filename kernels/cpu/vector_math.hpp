@@ -21,7 +21,7 @@ template <IsVector V>
 FLOWGPU_INLINE V exp2_of_fraction(V f) {
     if constexpr (is_single<V>) {  // minimax, relative error 9e-8
         return polynomial(f, 1.0, 0.6931469776, 0.2402224209, 0.05550733737, 0.00967151264,
-                                  0.00132647291);
+                          0.00132647291);
     } else {  // Chebyshev, relative error 2e-17
         return polynomial(f, 1.0, 0.69314718055994531, 0.24022650695910098, 0.055504108664821594,
                           0.0096181291076068885, 0.0013333558146416935, 0.0001540353044173605,
@@ -38,15 +38,18 @@ FLOWGPU_INLINE Registers<T, Part...> exp2_bounded(Registers<T, Part...> x) {
 #if HWY_TARGET <= HWY_AVX3
     const V whole{hn::Round(x.raw[Part])...};
     const V rest = exp2_of_fraction(x - whole);
-    if constexpr (is_single<V>) return {{_mm512_scalef_ps(rest.raw[Part].raw, whole.raw[Part].raw)}...};
-    else return {{_mm512_scalef_pd(rest.raw[Part].raw, whole.raw[Part].raw)}...};
+    if constexpr (is_single<V>)
+        return {{_mm512_scalef_ps(rest.raw[Part].raw, whole.raw[Part].raw)}...};
+    else
+        return {{_mm512_scalef_pd(rest.raw[Part].raw, whole.raw[Part].raw)}...};
 #else
     // Adding this leaves round(x), with the exponent's bias, in the low bits.
     const V shifter(1.5 * static_cast<double>(1ULL << mantissa_bits<V>) + exponent_bias<V>);
     const V shifted = x + shifter;
     const typename V::Tag tag;
     const hn::RebindToUnsigned<typename V::Tag> bits;
-    const V power{hn::BitCast(tag, hn::ShiftLeft<mantissa_bits<V>>(hn::BitCast(bits, shifted.raw[Part])))...};
+    const V power{hn::BitCast(
+        tag, hn::ShiftLeft<mantissa_bits<V> >(hn::BitCast(bits, shifted.raw[Part])))...};
     return power * exp2_of_fraction(x - (shifted - shifter));
 #endif
 }

@@ -173,7 +173,9 @@ public:
                 for (int j = 0; j < 4; ++j) {
                     const int input = first + 8 * j + g_;
                     if (output < panel.count && input < panel.depth) {
-                        gradient[panel.count + output * panel.depth + input] += sums[f][c][j];
+                        gradient[fragments * fragment_side +
+                                 output * round_up(panel.depth, fragment_side) + input] +=
+                            sums[f][c][j];
                     }
                 }
             });

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/cuda/matmul.cuh"
+#include "kernels/cuda/transfer.cuh"
 
 namespace flowgpu::kernels::cuda {
 
@@ -26,51 +26,9 @@ struct ThreadTile : TileState<T> {
         });
     }
 
-    /// Rows that are aligned move 16 bytes at a time: a warp takes 32 bytes of each of 16 rows, so
-    /// whole sectors. Of other rows it takes 4 columns of 8. Either way, no bank is hit twice.
     template <class Row>
     FLOWGPU_DEVICE void transfer(const Transfer& op, Row row) const {
-        using Piece = Bundle<T, 16 / sizeof(T)>;
-        constexpr int size = 16 / sizeof(T);
-        const Array& array = this->launch->arrays[op.array];
-        const int count = op.count / this->program.fold;
-        const bool aligned =
-            count % size == 0 && array.stride % size == 0 && reinterpret_cast<std::uintptr_t>(array.data) % 16 == 0;
-        const int across = count == 1 || (aligned && count == size) ? 1 : aligned ? 2 : 4;
-        const int step = across * (aligned ? size : 1);
-        // A row's columns are dealt out in turn to the threads that are left over.
-        const int all_rows = this->program.fold * rows;
-        const int teams = threads / across > all_rows ? threads / across / all_rows : 1;
-        FLOWGPU_NO_UNROLL
-        for (int i = thread / across; i < teams * all_rows; i += threads / across) {
-            const auto start = row(i % all_rows);
-            const std::int32_t* const slots = this->program.tables + op.table + i % all_rows / rows * count;
-            const auto cell = [&](int column) -> T& { return this->slot(slots[column])[i % rows]; };
-            FLOWGPU_NO_UNROLL
-            for (int column = i / all_rows * step + thread % across * (step / across); column < count;
-                 column += teams * step) {
-                if (!aligned || start == nullptr) {
-                    for (int j = 0; j < step / across; ++j) move_number(start, column + j, cell(column + j));
-                    continue;
-                }
-                // Slots 4 apart share banks, so a row's second thread starts in the middle of its piece.
-                const int turn = is_single<T> ? 2 * (thread % across) : 0;
-                Piece piece;
-                if constexpr (std::same_as<decltype(start), const T* const>) {
-                    piece = *reinterpret_cast<const Piece*>(start + column);
-                    FLOWGPU_UNROLL
-                    for (int j = 0; j < size; ++j)
-                        cell(column + (j ^ turn)) = turn == 0 ? piece.at[j] : piece.at[j ^ size / 2];
-                } else {
-                    Piece turned;
-                    FLOWGPU_UNROLL
-                    for (int j = 0; j < size; ++j) turned.at[j] = cell(column + (j ^ turn));
-                    FLOWGPU_UNROLL
-                    for (int j = 0; j < size; ++j) piece.at[j] = turn == 0 ? turned.at[j] : turned.at[j ^ size / 2];
-                    *reinterpret_cast<Piece*>(start + column) = piece;
-                }
-            }
-        }
+        transfer_rows(*this, op, row);
     }
 
     template <class Function>

@@ -30,7 +30,9 @@ public:
 
     // The slots of what is prepared: L's diagonal and its inverse, the component's normalised
     // weight, and the log of that times its density at its loc.
-    [[nodiscard]] FLOWGPU_INLINE int scale(int k, int i) const { return peak(op_.components) + 2 * among_diagonals(k, i); }
+    [[nodiscard]] FLOWGPU_INLINE int scale(int k, int i) const {
+        return peak(op_.components) + 2 * among_diagonals(k, i);
+    }
     [[nodiscard]] FLOWGPU_INLINE int precision(int k, int i) const { return scale(k, i) + 1; }
     [[nodiscard]] FLOWGPU_INLINE int share(int k) const { return op_.prepared + k; }
     [[nodiscard]] FLOWGPU_INLINE int peak(int k) const { return share(op_.components) + k; }
@@ -62,7 +64,8 @@ public:
         for (int i = 0; i < features_; ++i) {
             V mean = parameter(loc(k, i));
             const int row = triangle(k, i);
-            for (int j = 0; j < before(i); ++j) mean = fma(parameter(row + j), lane_.load(z(j)), mean);
+            for (int j = 0; j < before(i); ++j)
+                mean = fma(parameter(row + j), lane_.load(z(j)), mean);
             const V white = (lane_.load(op_.x + i) - mean) * lane_.load(precision(k, i));
             lane_.store(z(i), white);
             squares = fma(white, white, squares);
@@ -103,7 +106,8 @@ FLOWGPU_STEP void mixture_prepare(const TileType tile, const Mixture op) {
             }
             const V log_share = row.parameter(k) - normalizer;
             lane.store(row.share(k), row.weight(log_share));
-            lane.store(row.peak(k), log_share - fma(log_scales, V(op.spherical ? op.features : 1), V(op.features * half_log_two_pi)));
+            lane.store(row.peak(k), log_share - fma(log_scales, V(op.spherical ? op.features : 1),
+                                                    V(op.features * half_log_two_pi)));
         }
     });
 }
@@ -128,7 +132,8 @@ FLOWGPU_STEP void mixture_draw(const TileType tile, const Mixture op) {
         V passed(0);
         for (int k = 0; k < op.components; ++k) {
             for (int i = 0; i < op.features; ++i) {
-                V x = fma(lane.load(row.scale(k, i)), lane.load(op.noise + i), row.parameter(row.loc(k, i)));
+                V x = fma(lane.load(row.scale(k, i)), lane.load(op.noise + i),
+                          row.parameter(row.loc(k, i)));
                 for (int j = 0; j < row.before(i); ++j)
                     x = fma(row.parameter(row.triangle(k, i) + j), lane.load(op.noise + j), x);
                 lane.store(op.x + i, k == 0 ? x : select(pick <= passed, lane.load(op.x + i), x));

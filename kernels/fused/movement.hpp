@@ -23,7 +23,9 @@ FLOWGPU_STEP void store(const TileType tile, const Transfer op) {
     using T = typename TileType::Scalar;
     const Array array = tile.launch->arrays[op.array];
     if (array.data == nullptr) return;
-    const auto failed = [&](int row) { return op.guard != none && is_nan(tile.slot(op.guard)[row]); };
+    const auto failed = [&](int row) {
+        return op.guard != none && is_nan(tile.slot(op.guard)[row]);
+    };
     tile.transfer(op, [&](int row) {
         return row >= tile.valid || failed(row) ? nullptr : array.row<T>(tile.first + row);
     });

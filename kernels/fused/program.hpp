@@ -117,7 +117,9 @@ struct Mixture {
     [[nodiscard]] FLOWGPU_INLINE int triangle() const {
         return full ? features * (features - 1) / 2 : 0;
     }
-    [[nodiscard]] int prepared_size() const { return 2 * (covariances() * diagonals() + components); }
+    [[nodiscard]] int prepared_size() const {
+        return 2 * (covariances() * diagonals() + components);
+    }
     [[nodiscard]] int work_size() const { return features + components; }
 };
 
@@ -215,7 +217,7 @@ struct Tiling {
 struct Packing {
     std::vector<Source> weights;
     /// A panel has its biases, then [output][input], with biases and inputs padded to the transpose
-    /// granule. Each source is named once.
+    /// granule, or to whole fragments. Each source is named once.
     std::vector<Source> gradients;
     /// The next position that belongs to the same source, or none. Empty if there are no such.
     std::vector<std::int32_t> repeats;

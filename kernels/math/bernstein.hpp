@@ -31,7 +31,7 @@ struct BernsteinPolynomial {
     template <Lane V, class P>
     FLOWGPU_INLINE static Mapped<V> inverse(const Settings& settings, P p, V y) {
         const Curve<V, P> curve(settings, p);
-        return invert(y, y, [&](V x) { return curve.at(x); });
+        return invert(y, {y}, [&](V x) { return curve.at(x); });
     }
 
     template <Lane V, class P, class Exchange>

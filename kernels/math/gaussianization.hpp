@@ -22,14 +22,16 @@ struct Gaussianization {
     template <Lane V, class P>
     FLOWGPU_INLINE static Mapped<V> inverse(const Settings& settings, P p, V y) {
         prepare<V>(settings, p);
-        V scales(0);
-        V shifts(0);
+        // The root lies among those of the components, so the search starts at their mean.
+        RootSearch<V> search{V(0), V(infinity), V(-infinity)};
         for (int k = 0; k < settings.size; ++k) {
-            scales = scales + p.work(settings.size + k);
-            shifts = shifts + p(k);
+            const V root = (y - p(k)) / p.work(settings.size + k);
+            const V margin = fma(abs(root), V(1e-3), V(1e-3));
+            search.x = fma(root, V(1.0 / settings.size), search.x);
+            search.low = at_most(root - margin, search.low);
+            search.high = at_least(root + margin, search.high);
         }
-        return invert(y, (y * V(settings.size) - shifts) / scales,
-                      [&](V x) { return evaluate(settings, p, x).mapped; });
+        return invert(y, search, [&](V x) { return evaluate(settings, p, x).mapped; });
     }
 
     template <Lane V, class P, class Exchange>

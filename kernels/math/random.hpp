@@ -29,7 +29,8 @@ FLOWGPU_INLINE RandomBits philox(RandomBits counter, std::uint64_t key) {
         key += 0x9E3779B9U;
         key_high += 0xBB67AE85U;
     }
-    return {static_cast<std::uint32_t>(a), static_cast<std::uint32_t>(b), static_cast<std::uint32_t>(c), static_cast<std::uint32_t>(d)};
+    return {static_cast<std::uint32_t>(a), static_cast<std::uint32_t>(b),
+            static_cast<std::uint32_t>(c), static_cast<std::uint32_t>(d)};
 }
 
 /// The bits that belong to one draw of one row.

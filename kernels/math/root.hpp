@@ -52,10 +52,10 @@ struct RootSearch {
 
         // Once rounding in f is all that is left, the steps stop shrinking.
         const V scale = V(1) + abs(y);
-        const auto converged =
-            abs(residual) <= V(8 * rounding<V>) * scale || (slow && abs(residual) <= V(noise) * scale);
-        const auto pinned =
-            abs(step) <= V(2 * rounding<V>) * abs(x) || (closed && !(middle > low && middle < high));
+        const auto converged = abs(residual) <= V(8 * rounding<V>) * scale ||
+                               (slow && abs(residual) <= V(noise) * scale);
+        const auto pinned = abs(step) <= V(2 * rounding<V>) * abs(x) ||
+                            (closed && !(middle > low && middle < high));
         rounds = rounds + V(1);
         const auto failed =
             is_nan(residual) || !(abs(next) + abs(y) < V(infinity)) || rounds > V(most_rounds);
@@ -70,8 +70,7 @@ struct RootSearch {
 
 /// The inverse of a bijection that has no closed one. `evaluate(x)` gives f(x) and log f'(x).
 template <Lane V, class Evaluate>
-FLOWGPU_INLINE Mapped<V> invert(V y, V guess, Evaluate evaluate) {
-    RootSearch<V> search{guess};
+FLOWGPU_INLINE Mapped<V> invert(V y, RootSearch<V> search, Evaluate evaluate) {
     V ladj(0);
     for (auto open = V(0) < V(1); any(open);) {
         const V x = search.x;
@@ -79,7 +78,8 @@ FLOWGPU_INLINE Mapped<V> invert(V y, V guess, Evaluate evaluate) {
         search.update(y, at.value, exp(at.ladj));
         ladj = select(open, at.ladj, ladj);
         // A last step of a few roundings does not call for one more evaluation.
-        open = open && (search.done == V(0) || abs(search.x - x) > V(16 * rounding<V>) * (abs(x) + V(1)));
+        open = open &&
+               (search.done == V(0) || abs(search.x - x) > V(16 * rounding<V>) * (abs(x) + V(1)));
     }
     return {search.x, select(is_nan(search.x), search.x, -ladj)};
 }

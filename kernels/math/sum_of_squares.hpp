@@ -33,7 +33,7 @@ struct SumOfSquares {
     FLOWGPU_INLINE static Mapped<V> inverse(const Settings& settings, P p, V y) {
         const V guess = clamp((y - p(settings.count * settings.size)) / slope_at(settings, p, V(0)),
                               V(-settings.bound), V(settings.bound));
-        return invert(y, guess, [&](V x) { return forward(settings, p, x); });
+        return invert(y, {guess}, [&](V x) { return forward(settings, p, x); });
     }
 
     template <Lane V, class P, class Exchange>

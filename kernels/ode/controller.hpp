@@ -201,9 +201,11 @@ private:
         if (error + at(solver_.errors + features_) == T(infinity)) return T(infinity);
         const T length = at_least(largest(solver_.y, cotangents() + 1, solver_.size),
                                   largest(solver_.next, cotangents() + 1, solver_.size));
-        const T tolerance = fma(static_cast<T>(solver_.control.cotangent_rtol), length,
-                                static_cast<T>(solver_.control.atol) * abs(at(solver_.y + cotangents())));
-        return at_least(largest(solver_.errors, 0, features_), error == 0 ? 0 : at_most(error / tolerance, T(1e30)));
+        const T tolerance =
+            fma(static_cast<T>(solver_.control.cotangent_rtol), length,
+                static_cast<T>(solver_.control.atol) * abs(at(solver_.y + cotangents())));
+        return at_least(largest(solver_.errors, 0, features_),
+                        error == 0 ? 0 : at_most(error / tolerance, T(1e30)));
     }
 
     [[nodiscard]] FLOWGPU_INLINE bool starts_finite() const {

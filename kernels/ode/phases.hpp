@@ -21,7 +21,9 @@ FLOWGPU_DEVICE void perform(const SolverPhase& job, std::int64_t row) {
         case SolverPhase::Kind::start: return controller.start(0);
         case SolverPhase::Kind::keep_slopes: return keep_slopes(solver, job.index, for_each);
         case SolverPhase::Kind::judge: end_step(solver, for_each); return controller.judge();
-        case SolverPhase::Kind::advance: for_each(solver.size, [&](auto lane) { move_on(solver, lane); }); return controller.advance();
+        case SolverPhase::Kind::advance:
+            for_each(solver.size, [&](auto lane) { move_on(solver, lane); });
+            return controller.advance();
         case SolverPhase::Kind::stage:
         case SolverPhase::Kind::node: break;
     }

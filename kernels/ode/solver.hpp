@@ -88,13 +88,13 @@ struct Solver {
     std::int32_t times;  ///< t0 and t1
     std::int32_t time, point, context, probes;
     std::int32_t projections;  ///< of the probes, which the setup makes
-    std::int32_t seed;     ///< the cotangents of the trace and of the velocity
-    std::int32_t g_times;  ///< what this step adds to the gradient by t0 and t1
+    std::int32_t seed;         ///< the cotangents of the trace and of the velocity
+    std::int32_t g_times;      ///< what this step adds to the gradient by t0 and t1
     // What it writes:
     std::int32_t velocity, trace, g_point, g_context;
 
-    /// The setup is run again whenever rows have started. `velocity_only` is the start of the field,
-    /// for stages whose trace has no weight in the result.
+    /// The setup is run again whenever rows have started. `velocity_only` is the start of the
+    /// field, for stages whose trace has no weight in the result.
     Section setup, velocity_only, field, quadrature;
 };
 

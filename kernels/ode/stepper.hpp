@@ -16,8 +16,8 @@ FLOWGPU_INLINE auto weighted_slope(const Solver& solver, const Combination& comb
     for (int j = 0; j < Combination::slopes; ++j) {
         // Slopes without a weight may be left over from another step, and be NaN.
         if (combination.weights[j] != 0)
-            sum = fma(V(combination.weights[j]),
-                      lane.load(solver.slopes + j * solver.size + item), sum);
+            sum = fma(V(combination.weights[j]), lane.load(solver.slopes + j * solver.size + item),
+                      sum);
     }
     return sum;
 }
@@ -98,7 +98,8 @@ FLOWGPU_INLINE void move_on(const Solver& solver, const LaneType& lane) {
     using V = decltype(lane.load(0));
     const auto stays = lane.of_row(solver.registers + RowRegisters::accepted) == V(0);
     const auto take = [&](int to, int from) {
-        lane.store(to + lane.item, select(stays, lane.load(to + lane.item), lane.load(from + lane.item)));
+        lane.store(to + lane.item,
+                   select(stays, lane.load(to + lane.item), lane.load(from + lane.item)));
     };
     take(solver.y, solver.next);
     take(solver.slopes, solver.slopes + (Combination::slopes - 1) * solver.size);

@@ -17,7 +17,8 @@ FlowOptions flow_options(const flowgpu_options* given) {
     if (chosen.precision < FLOWGPU_AS_SAVED || chosen.precision > FLOWGPU_MIXED)
         throw ArgumentError(message("there is no precision ", chosen.precision));
     constexpr std::array names{"", "float32", "float64", "mixed"};
-    FlowOptions options = FlowOptions::parse(chosen.device == nullptr ? "cpu" : chosen.device, names[chosen.precision], chosen.threads);
+    FlowOptions options = FlowOptions::parse(chosen.device == nullptr ? "cpu" : chosen.device,
+                                             names[chosen.precision], chosen.threads);
     options.seed = chosen.seed;
     options.tf32 = chosen.tf32 != 0;
     return options;
@@ -66,7 +67,8 @@ const char* flowgpu_version() { return FLOWGPU_VERSION; }
 flowgpu_status flowgpu_load(const char* path, const char* weights, const flowgpu_options* options,
                             flowgpu_flow** flow) {
     return make_handle(flow, [&] {
-        return Flow::load(required(path, "the path"), weights == nullptr ? "" : weights, flow_options(options));
+        return Flow::load(required(path, "the path"), weights == nullptr ? "" : weights,
+                          flow_options(options));
     });
 }
 

@@ -58,7 +58,8 @@ flowgpu_status flowgpu_trainer_create(flowgpu_flow* flow, const flowgpu_training
             new flowgpu_trainer{*required(flow, "the flow"),
                                 Adam({flow->flow.parameters()}, adam_options(or_default(training))),
                                 CallbackCommunicator(or_default(training).ranks),
-Tensor::empty({flow->flow.parameters().size() + 2}, flow->flow.dtype(), flow->flow.device())};
+                                Tensor::empty({flow->flow.parameters().size() + 2},
+                                              flow->flow.dtype(), flow->flow.device())};
     });
 }
 

@@ -6,8 +6,12 @@ namespace flowgpu::cli {
 namespace {
 
 FlowOptions options_of(const Arguments& arguments) {
-    const bool own = arguments.ranks != nullptr && (arguments.device == "auto" || (arguments.device == "cuda" && arguments.local_device.kind() == Device::Kind::cuda));
-    FlowOptions options = FlowOptions::parse(own ? arguments.local_device.name() : arguments.device, arguments.dtype, arguments.threads);
+    const bool own =
+        arguments.ranks != nullptr &&
+        (arguments.device == "auto" ||
+         (arguments.device == "cuda" && arguments.local_device.kind() == Device::Kind::cuda));
+    FlowOptions options = FlowOptions::parse(own ? arguments.local_device.name() : arguments.device,
+                                             arguments.dtype, arguments.threads);
     options.seed = arguments.seed;
     options.tf32 = arguments.tf32;
     return options;

@@ -69,7 +69,8 @@ std::vector<int> Assembler::place_buffers(const std::vector<const Instruction*>&
         for_each_buffer(*instruction, [&](int buffer) { last_use[buffer] = instruction; });
     }
     for (const Instruction* instruction : live) {
-        if (instruction->once) for_each_buffer(*instruction, [&](int buffer) { last_use[buffer] = nullptr; });
+        if (instruction->once)
+            for_each_buffer(*instruction, [&](int buffer) { last_use[buffer] = nullptr; });
     }
     std::vector<int> starts(sizes_.size(), kernels::none);
     std::map<int, int> taken;  // start -> end

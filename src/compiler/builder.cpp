@@ -180,17 +180,18 @@ Slot Builder::prepare_mixture(const kernels::Mixture& shape, Slot parameters) {
     return prepared;
 }
 
-void Builder::mixture(const kernels::Mixture& shape, Slot parameters, Slot prepared, Slot x, Slot ladj,
-                      Slot noise) {
+void Builder::mixture(const kernels::Mixture& shape, Slot parameters, Slot prepared, Slot x,
+                      Slot ladj, Slot noise) {
     const auto emit_mixture = [=, this](Code code, Slot sum, Slot g_parameters, Slot g_x) {
         const Slot work = allocate(shape.work_size());
         emit({parameters, prepared, x, noise, sum, g_parameters, g_x},
              {work, code == Code::mixture_draw ? x : sum, g_parameters, g_x}, [=](Linker& link) {
-                 return Op{.code = code,
-                           .mixture = {shape.features, shape.components, shape.full,
-                                       shape.spherical, shape.tied, static_cast<bool>(noise),
-                                       shape.epsilon, link(parameters), link(prepared), link(work), link(x),
-                                       link(noise), link(sum), link(g_parameters), link(g_x)}};
+                 return Op{
+                     .code = code,
+                     .mixture = {shape.features, shape.components, shape.full, shape.spherical,
+                                 shape.tied, static_cast<bool>(noise), shape.epsilon,
+                                 link(parameters), link(prepared), link(work), link(x), link(noise),
+                                 link(sum), link(g_parameters), link(g_x)}};
              });
     };
     if (noise) emit_mixture(Code::mixture_draw, {}, {}, {});

@@ -103,10 +103,13 @@ void PanelPacker::pack_product(const Matrix& matrix, kernels::Product& op) {
 
 void PanelPacker::pack_outer_product(const Matrix& matrix, int first_input, kernels::Product& op) {
     const kernels::Tiling& tiling = program_->tiling;
+    const int granule = tiling.layout == kernels::Tiling::Layout::fragments
+                            ? kernels::fragment_side
+                            : transpose_granule(tiling, narrow_);
     op.first_panel = static_cast<std::int32_t>(program_->panels.size());
     for (Panel panel : cut(matrix, tiling)) {
-        const int biases = round_up(panel.count, transpose_granule(tiling, narrow_));
-        const int depth = round_up(panel.depth, transpose_granule(tiling, narrow_));
+        const int biases = round_up(panel.count, granule);
+        const int depth = round_up(panel.depth, granule);
         const auto position = [&](int out, int in) { return biases + out * depth + in; };
         panel.data =
             place(sources_of(matrix, panel, biases + panel.count * depth, position),

@@ -18,7 +18,8 @@ Chain::Chain(Parts parts, const std::shared_ptr<const nn::Parameters>& parameter
     : Stage(parameters, parts.features),
       parts_(std::move(parts)),
       programs_(*parameters, usage, [this](Builder& builder, int variant) {
-          write_program(builder, variant == bare_draws ? Task::sample : static_cast<Task>(variant), variant != bare_draws);
+          write_program(builder, variant == bare_draws ? Task::sample : static_cast<Task>(variant),
+                        variant != bare_draws);
       }) {}
 
 void Chain::write_program(Builder& builder, Task task, bool with_ladj) const {
@@ -55,7 +56,8 @@ void Chain::write_program(Builder& builder, Task task, bool with_ladj) const {
 
 void Chain::run(Task task, Gradients gradients, const kernels::Launch& launch,
                 const Device& device) const {
-    const bool bare = task == Task::sample && gradients == Gradients::none && launch.arrays[ladj].data == nullptr;
+    const bool bare =
+        task == Task::sample && gradients == Gradients::none && launch.arrays[ladj].data == nullptr;
     programs_.get(bare ? bare_draws : static_cast<int>(task), gradients, launch.rows, device)
         .executable->run(launch, device);
 }

@@ -29,7 +29,8 @@ FlowOptions FlowOptions::parse(std::string_view device, std::string_view precisi
     if (precision == "float32" || precision == "float64") {
         options.dtype = precision == "float32" ? DType::float32 : DType::float64;
     } else if (!precision.empty() && !options.mixed_precision) {
-        throw ArgumentError(message("dtype must be 'float32', 'float64' or 'mixed', not '", precision, "'"));
+        throw ArgumentError(
+            message("dtype must be 'float32', 'float64' or 'mixed', not '", precision, "'"));
     }
     return options;
 }

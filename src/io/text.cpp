@@ -60,7 +60,8 @@ private:
     }
 
     void refill() {
-        constexpr std::size_t piece = 1 << 20;
+        constexpr std::int64_t most = 1 << 20;
+        const std::size_t piece = file_->size() > 0 ? std::min(file_->size() + 1, most) : most;
         const std::size_t kept = rest_.size();
         if (kept - (rest_.rfind(ending_) + 1) > limits::line_bytes)
             file_->fail(message("a line is longer than ", limits::line_bytes, " bytes"));
@@ -101,7 +102,7 @@ public:
             while (count < rows.shape()[0]) {
                 const std::optional<std::string_view> line = lines_.next();
                 if (!line) break;
-                if (!parse_plain(*line, values.data())) {
+                if (!parse_quickly(*line, values.data())) {
                     if (is_blank(*line) || is_comment(*line)) continue;
                     parse_any(*line, values.data());
                 }
@@ -119,27 +120,42 @@ public:
     }
 
 private:
-    /// The usual line, in one pass without copies. Gives up on anything else.
+    /// The usual line, or one that a change of letters makes so. Gives up on anything else.
+    template <class T>
+    bool parse_quickly(std::string_view line, T* values) {
+        if (wanted_[0] == 0 && is_comment(line)) return false;
+        const bool commas = dialect_.mark == DecimalMark::comma;
+        if (!commas && parse_plain(line, values)) return true;
+        rewritten_.resize(line.size());
+        std::ranges::transform(line, rewritten_.begin(), [commas](char letter) {
+            if (commas && (letter == ',' || letter == '.')) return letter == ',' ? '.' : '?';
+            return letter == 'D' ? 'e' : letter;
+        });
+        return parse_plain(rewritten_, values);
+    }
+
     template <class T>
     bool parse_plain(std::string_view line, T* values) const {
-        if (dialect_.mark == DecimalMark::comma || (wanted_[0] == 0 && is_comment(line)))
-            return false;
         const char delimiter = dialect_.delimiter;
         const char* at = line.data();
         const char* const end = at + line.size();
         const auto skip_space = [&] {
             while (at != end && (*at == ' ' || (*at == '\t' && delimiter == aligned))) ++at;
         };
+        const auto skip = [&](char letter) {
+            const bool there = at != end && *at == letter;
+            at += there ? 1 : 0;
+            return there;
+        };
         for (std::size_t column = 0; column < wanted_.size(); ++column) {
-            if (column > 0) {
-                if (at == end || *at != delimiter) return false;
-                ++at;
-            }
+            if (column > 0 && !skip(delimiter)) return false;
             skip_space();
             if (wanted_[column] != 0) {
+                const bool quoted = skip('"');
+                if (skip('+') && skip('-')) return false;
                 const auto [stop, error] = std::from_chars(at, end, values[column]);
-                if (error != std::errc{}) return false;
                 at = stop;
+                if (error != std::errc{} || (quoted && !skip('"'))) return false;
             } else {
                 if (at == end || *at == '"') return false;
                 while (at != end && *at != delimiter && *at != '\t' && *at != '#') ++at;
@@ -184,6 +200,7 @@ private:
     Lines lines_;
     Dialect dialect_;
     std::vector<std::uint8_t> wanted_;  ///< by column of the file
+    std::string rewritten_;
 };
 
 }  // namespace

@@ -59,7 +59,8 @@ void NetworkField::declare_closed_form(nn::Parameters& parameters, const std::st
 }
 
 NetworkField::Outputs NetworkField::emit(compiler::Builder& builder, const Inputs& inputs,
-                                         bool with_trace, const std::function<void(Slot)>& on_velocity) const {
+                                         bool with_trace,
+                                         const std::function<void(Slot)>& on_velocity) const {
     const int count = options_.frequencies;
     const Slot buffer = builder.allocate(network_[0].matrix.inputs);
     if (count > 0) {
@@ -73,9 +74,11 @@ NetworkField::Outputs NetworkField::emit(compiler::Builder& builder, const Input
     const Slot sums = product(builder, network_[0].matrix, buffer);
     std::optional<nn::Linearized> hidden;
     if (network_.size() > 1) hidden.emplace(builder, network_, sums, with_trace, constants_);
-    const Slot velocity = hidden ? product(builder, network_.back().matrix, hidden->hidden()) : sums;
+    const Slot velocity =
+        hidden ? product(builder, network_.back().matrix, hidden->hidden()) : sums;
     if (on_velocity) on_velocity(velocity);
-    return {velocity, with_trace ? emit_trace(builder, hidden ? &*hidden : nullptr, inputs) : Slot{}};
+    return {velocity,
+            with_trace ? emit_trace(builder, hidden ? &*hidden : nullptr, inputs) : Slot{}};
 }
 
 Matrix NetworkField::reads_x() const {
@@ -106,9 +109,11 @@ Slot NetworkField::emit_trace(compiler::Builder& builder, const nn::Linearized* 
     }
     const Matrix& first = network_.front().matrix;
     const Matrix& last = network_.back().matrix;
-    // The gradient of the parameters must go through the projections, so it does not take them as given.
+    // The gradient of the parameters must go through the projections, so it does not take them as
+    // given.
     if (projection_size() > 0 && builder.gradients() != compiler::Gradients::all) {
-        const Slot terms = builder.multiply(last.inputs, hidden->push(inputs.projections), inputs.projections + first.outputs);
+        const Slot terms = builder.multiply(last.inputs, hidden->push(inputs.projections),
+                                            inputs.projections + first.outputs);
         return product(builder, filled(1, last.inputs, kernels::one_source), terms);
     }
     Slot sum;

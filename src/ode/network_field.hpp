@@ -32,11 +32,11 @@ public:
 
     [[nodiscard]] const FieldOptions& options() const { return options_; }
     /// `on_velocity` is called before the operations that only the trace needs.
-    [[nodiscard]] Outputs emit(compiler::Builder& builder, const Inputs& inputs,
-                               bool with_trace, const std::function<void(Slot)>& on_velocity = {}) const;
+    [[nodiscard]] Outputs emit(compiler::Builder& builder, const Inputs& inputs, bool with_trace,
+                               const std::function<void(Slot)>& on_velocity = {}) const;
 
-    /// A probe stays the same all through a solve, and so do its products with the first and the last
-    /// matrix. They take this many slots, which is 0 where they are not kept.
+    /// A probe stays the same all through a solve, and so do its products with the first and the
+    /// last matrix. They take this many slots, which is 0 where they are not kept.
     [[nodiscard]] int projection_size() const;
     void project_probes(compiler::Builder& builder, Slot probes, Slot projections) const;
 

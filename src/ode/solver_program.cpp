@@ -54,7 +54,8 @@ void NetworkOde::write_program(compiler::Builder& builder, bool inverse, bool wi
     const int context = field.options().context;
     const Gradients gradients = builder.gradients();
     const bool backward = gradients != Gradients::none;
-    Solver solver = make_solver(options, field.options().trace, features, context, with_trace, backward);
+    Solver solver =
+        make_solver(options, field.options().trace, features, context, with_trace, backward);
     solver.projection_size = with_trace ? field.projection_size() : 0;
     const Layout layout(builder, solver);
     const nn::Matrix ends{2,
@@ -62,10 +63,10 @@ void NetworkOde::write_program(compiler::Builder& builder, bool inverse, bool wi
                           {},
                           [=, block = times](int end) { return block[inverse ? 1 - end : end]; },
                           !times.extra};
-    const NetworkField::Inputs inputs{
-        layout[&Solver::time], run_of(layout[&Solver::point], features),
-        run_of(layout[&Solver::context], context), layout[&Solver::probes],
-layout[&Solver::projections]};
+    const NetworkField::Inputs inputs{layout[&Solver::time],
+                                      run_of(layout[&Solver::point], features),
+                                      run_of(layout[&Solver::context], context),
+                                      layout[&Solver::probes], layout[&Solver::projections]};
     const auto emit_field = [&](Gradients by) {
         builder.restart(by);
         if (by == Gradients::none) {

@@ -22,7 +22,8 @@ void Communicator::require_same(const std::string& text, const std::string& what
 CallbackCommunicator::CallbackCommunicator(const flowgpu_ranks& ranks, bool takes_device_memory)
     : ranks_(ranks), takes_device_memory_(takes_device_memory) {
     if (size() > 1 && (ranks.all_reduce == nullptr || ranks.rank < 0 || ranks.rank >= size())) {
-        throw ArgumentError("several ranks need an all_reduce, and a rank from 0 to below their number");
+        throw ArgumentError(
+            "several ranks need an all_reduce, and a rank from 0 to below their number");
     }
 }
 
@@ -30,7 +31,8 @@ void CallbackCommunicator::all_reduce(const Tensor& values) const {
     if (size() == 1) return;
     const Tensor buffer = takes_device_memory_ ? values : values.to(Device::cpu());
     buffer.device().synchronize();
-    if (ranks_.all_reduce(buffer.mutable_bytes(), buffer.size(), static_cast<int>(size_of(buffer.dtype())), ranks_.handle) != 0)
+    if (ranks_.all_reduce(buffer.mutable_bytes(), buffer.size(),
+                          static_cast<int>(size_of(buffer.dtype())), ranks_.handle) != 0)
         throw Error("the sum over the ranks failed");
     if (buffer.bytes() != values.bytes()) values.copy_from(buffer);
 }

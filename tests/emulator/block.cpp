@@ -46,7 +46,7 @@ public:
         return *block;
     }
 
-    cudaError_t run(const std::function<void()>& thread, void* shared) {
+    cudaError_t run(const std::function<void()>& thread, std::span<std::byte> shared) {
         thread_ = &thread;
         shared_memory = shared;
         if (fibers_.size() < blockDim.x) fibers_.resize(blockDim.x);
@@ -82,7 +82,7 @@ public:
 
     Warp<float> single{};
     Warp<double> twice{};
-    void* shared_memory = nullptr;
+    std::span<std::byte> shared_memory;
     int votes = 0;
     int counted_votes = 0;  ///< at the latest barrier
 
@@ -127,6 +127,7 @@ private:
                 if (__sanitizer_finish_switch_fiber != nullptr)
                     __sanitizer_finish_switch_fiber(token, nullptr, nullptr);
             }
+            if (controls().after_warp) controls().after_warp(shared_memory);
             if (!agree(fibers)) return false;
             if (fibers[0].stop == Stop::barrier || fibers[0].stop == Stop::done) return true;
             fibers[0].stop == Stop::mma_tf32 ? multiply(single) : multiply(twice);
@@ -158,7 +159,7 @@ cudaError_t run_grid(const cudaLaunchConfig_t& config, const std::function<void(
     for (unsigned i = 0; i < gridDim.x; ++i) {
         blockIdx.x = controls().order == Order::forward ? i : gridDim.x - 1 - i;
         GuardedMemory shared(config.dynamicSmemBytes);
-        if (const cudaError_t error = Block::instance().run(thread, shared.data());
+        if (const cudaError_t error = Block::instance().run(thread, {shared.data(), shared.size()});
             error != cudaSuccess)
             return error;
         if (!shared.check_guards()) return cudaErrorIllegalAddress;
@@ -202,6 +203,6 @@ void mma_f64(double (&c)[2][4], const double (&a)[2][4], const double (&b)[2]) {
     join_warp(emulator::Block::instance().twice, emulator::Stop::mma_f64, c, a, b);
 }
 
-void* shared_memory() { return emulator::Block::instance().shared_memory; }
+void* shared_memory() { return emulator::Block::instance().shared_memory.data(); }
 
 }  // namespace flowgpu::kernels::ptx

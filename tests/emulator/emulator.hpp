@@ -4,6 +4,7 @@
 
 #include <cuda_runtime.h>
 
+#include <span>
 #include <vector>
 
 namespace emulator {
@@ -16,6 +17,8 @@ struct Controls {
     int shared_memory_limit = 227 * 1024;
     std::size_t memory_limit = std::size_t{4} << 30U;
     int launches_to_refuse = 0;
+    /// Called whenever all threads of a warp have come to a stop.
+    std::function<void(std::span<const std::byte> shared_memory)> after_warp;
 };
 
 struct Counters {

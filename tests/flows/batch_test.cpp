@@ -67,6 +67,12 @@ TEST_P(Batches, OfAnySizeGiveTheSameBits) {
         expect_rows(evaluate(flow, x.to(Device::cpu(threads)), context, 0, rows), whole, 0, rows);
 }
 
+TEST_P(Batches, OfDrawsAreTheSameWithoutTheirDensity) {
+    const Flow flow = load_case(name(), {device, dtype});
+    const Tensor context = random_context(flow, 1);
+    EXPECT_TRUE(same_bits(flow.sample(70, context, 3), flow.sample_and_log_prob(70, context, 3).x));
+}
+
 TEST_P(Batches, AreNotChangedByABadRow) {
     const Flow flow = load_case(name(), {device, dtype});
     const Tensor x = random({20, flow.features()}, 1);
@@ -77,6 +83,37 @@ TEST_P(Batches, AreNotChangedByABadRow) {
         if (context.defined()) rows_of(context, 19, 1).fill(bad);
         expect_rows(clean, evaluate(flow, x, context, 0, 20), 0, 19);
     }
+}
+
+ON_EVERY_BACKEND(Tiles);
+
+TEST_P(Tiles, MoveRowsOfAnyWidthStrideAndAlignment) {
+    constexpr int rows = 70;
+    for (const int features : {1, 2, 3, 4, 7, 8, 12, 21}) {
+        const Flow flow = Flow::standard_normal(features, {device, dtype});
+        for (const auto& [offset, spare] : {std::pair{0, 0}, {4, 4}, {1, 3}, {0, 1}}) {
+            const Shape padded{rows, offset + features + spare};
+            const Tensor x = slice(random(padded, 1), 1, offset, offset + features);
+            const Tensor room = Tensor::zeros(padded, dtype, device);
+            const Tensor z = slice(room, 1, offset, offset + features);
+            flow.forward_into(z, {}, x);
+            EXPECT_TRUE(same_bits(z, x)) << features << " features at " << offset;
+            z.fill(0);
+            EXPECT_EQ(sum(abs(room)).item(), 0) << features << " features at " << offset;
+        }
+    }
+}
+
+/// The gradients of this flow outgrow the cache, so a large batch gets the tallest tiles.
+TEST(TallTiles, GiveTheGradientOfShortOnes) {
+    const Flow flow = Flow::from_json(
+        R"({"type": "NICE", "features": 4, "transforms": 1, "hidden_features": [600, 600]})",
+        {Device::cpu(1), DType::float64});
+    const Tensor x = randn({300, 4}, 0, DType::float64);
+    Tensor pieces = zeros_like(flow.parameters());
+    for (int first = 0; first < 300; first += 20)
+        pieces = pieces + grad(flow.log_prob(rows_of(x, first, 20)), flow.parameters());
+    EXPECT_LT(relative_error(grad(flow.log_prob(x), flow.parameters()), pieces), 1e-13);
 }
 
 }  // namespace

@@ -22,7 +22,8 @@ TEST_P(Fuzz, KeptInputsAreReadOrRefused) {
         const std::string bytes = read_file(entry.path());
         EXPECT_NO_THROW(GetParam().run(bytes)) << entry.path();
         for (int round = 0; round < 20; ++round) {
-            std::string damaged = bytes.substr(0, round % 4 == 0 ? random() % bytes.size() + 1 : bytes.size());
+            std::string damaged =
+                bytes.substr(0, round % 4 == 0 ? random() % bytes.size() + 1 : bytes.size());
             damaged[random() % damaged.size()] = bytes[random() % bytes.size()];
             EXPECT_NO_THROW(GetParam().run(damaged)) << entry.path() << ", round " << round;
         }

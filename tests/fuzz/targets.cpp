@@ -29,8 +29,9 @@ bool accepted(Body body) {
 /// A file in memory that holds these bytes until the next call.
 std::filesystem::path file_of(std::string_view bytes) {
     static const int file = memfd_create("fuzz", 0);
-    require(ftruncate(file, 0) == 0 && pwrite(file, bytes.data(), bytes.size(), 0) == std::ssize(bytes),
-            "cannot write the input");
+    require(
+        ftruncate(file, 0) == 0 && pwrite(file, bytes.data(), bytes.size(), 0) == std::ssize(bytes),
+        "cannot write the input");
     return "/proc/self/fd/" + std::to_string(file);
 }
 
@@ -45,7 +46,8 @@ bool is_small(const flows::FlowRecipe& recipe) {
 void evaluate(const Flow& flow) {
     // An ODE may be told to take millions of steps.
     if (!flow.model().segments().empty()) return static_cast<void>(flow.prepare());
-    const Tensor context = flow.context() > 0 ? randn({1, flow.context()}, 0, flow.dtype()) : Tensor();
+    const Tensor context =
+        flow.context() > 0 ? randn({1, flow.context()}, 0, flow.dtype()) : Tensor();
     grad(flow.log_prob(flow.sample(4, context), context), flow.parameters());
 }
 
@@ -59,7 +61,8 @@ std::vector<double> numbers_of(Open open, const std::filesystem::path& path,
     std::vector<double> numbers;
     for (std::int64_t count = chunk; count == chunk;) {
         count = source->read(rows);
-        numbers.insert(numbers.end(), rows.data<double>(), rows.data<double>() + count * source->width());
+        numbers.insert(numbers.end(), rows.data<double>(),
+                       rows.data<double>() + count * source->width());
     }
     require(source->progress() >= 0 && source->progress() <= 1, "the progress is out of range");
     return numbers;
@@ -87,7 +90,8 @@ void table(Open open, std::string_view bytes) {
 void definition(std::string_view bytes) {
     flows::FlowRecipe recipe;
     if (!accepted([&] { recipe = flows::read_definition(*io::parse_json(bytes), {}); })) return;
-    require(flows::read_definition(*io::parse_json(recipe.definition), {}).definition == recipe.definition,
+    require(flows::read_definition(*io::parse_json(recipe.definition), {}).definition ==
+                recipe.definition,
             "the definition does not read back as itself");
     if (is_small(recipe)) accepted([&] { evaluate(Flow::from_json(bytes, {Device::cpu(1)})); });
 }
