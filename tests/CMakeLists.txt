@@ -41,11 +41,12 @@ if(FLOWGPU_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
 elseif(NOT FLOWGPU_SANITIZE)
   # The quick part of `make sanitize`: these copies of the readers take the place of the library's.
   file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/io/*.cpp)
-  add_executable(flowgpu_reader_tests ${reader_sources} $<TARGET_OBJECTS:flowgpu_suite>)
+  add_executable(flowgpu_reader_tests ${reader_sources}
+    "$<FILTER:$<TARGET_OBJECTS:flowgpu_suite>,INCLUDE,suite.dir/(io|fuzz|support|flows/definition)>")
   target_compile_options(flowgpu_reader_tests PRIVATE -O0 ${sanitizers})
   target_link_options(flowgpu_reader_tests PRIVATE ${sanitizers})
   target_link_libraries(flowgpu_reader_tests PRIVATE flowgpu_testing flowgpu_static GTest::gtest_main)
-  add_test(NAME sanitized_readers COMMAND flowgpu_reader_tests --gtest_filter=*Fuzz*:Text*:Npy*:Safetensors*:Definitions*:ModelFiles*:ZukoWeights*)
+  add_test(NAME sanitized_readers COMMAND flowgpu_reader_tests --gtest_filter=-FormatOne*)
 endif()
 
 if(FLOWGPU_EMULATOR)

@@ -92,7 +92,7 @@ public:
     FLOWGPU_DEVICE WarpProducts(const TileState<T>& tile, bool tf32)
         : tile_(tile),
           tf32_(tf32),
-          lane_(static_cast<int>(threadIdx.x) % warp_size),
+          lane_(ptx::lane()),
           g_(lane_ / 4),
           t_(lane_ % 4) {}
 

@@ -37,7 +37,7 @@ struct GridTile : ThreadTile<T> {
 };
 
 template <Real T>
-__global__ void __launch_bounds__(256)
+__global__ void __launch_bounds__(256, 1)
     operation_kernel(TileState<T> state, const __grid_constant__ Launch launch, int index) {
     state.launch = &launch;
     const GridTile<T> tile{{state, state.pitch,

@@ -203,6 +203,8 @@ void mma_f64(double (&c)[2][4], const double (&a)[2][4], const double (&b)[2]) {
     join_warp(emulator::Block::instance().twice, emulator::Stop::mma_f64, c, a, b);
 }
 
+int lane() { return static_cast<int>(threadIdx.x % 32); }
+
 void* shared_memory() { return emulator::Block::instance().shared_memory.data(); }
 
 }  // namespace flowgpu::kernels::ptx

@@ -68,6 +68,7 @@ TEST_P(Batches, OfAnySizeGiveTheSameBits) {
 }
 
 TEST_P(Batches, OfDrawsAreTheSameWithoutTheirDensity) {
+    if (name().starts_with("cnf")) GTEST_SKIP() << "the trace takes part in choosing the steps";
     const Flow flow = load_case(name(), {device, dtype});
     const Tensor context = random_context(flow, 1);
     EXPECT_TRUE(same_bits(flow.sample(70, context, 3), flow.sample_and_log_prob(70, context, 3).x));
