@@ -47,7 +47,8 @@ $(BUILD)-sanitize/build.ninja:
 # The package test is left out, since it links the library into programs without the sanitizers.
 sanitize: $(BUILD)-sanitize/build.ninja
 	cmake --build $(<D) -j $(JOBS)
-	ASAN_OPTIONS=allocator_may_return_null=1 ctest --test-dir $(<D) -j $(JOBS) --output-on-failure -E package
+	ASAN_OPTIONS=allocator_may_return_null=1 LSAN_OPTIONS=suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0 \
+	    ctest --test-dir $(<D) -j $(JOBS) --output-on-failure -E package
 
 fuzz: $(BUILD)-sanitize/build.ninja
 	cmake --build $(<D) -j $(JOBS) --target fuzzers
@@ -67,7 +68,8 @@ bench: peers
 sweep: peers
 	python3 bench/sweep.py $(BUILD)/sweep
 	$(BUILD)/peers/bin/python bench/run.py $(BUILD)/sweep/*.json --build $(BUILD) \
-	    --output $(BUILD)/sweep-results --rows 512 --dtypes float32 $(BENCH_OPTIONS)
+	    --output $(BUILD)/sweep-results --rows 512 --dtypes float32 --ops log_prob sample train_step \
+	    --peers flowgpu zuko flowjax --limit 20 $(BENCH_OPTIONS)
 
 traffic: $(BUILD)/tests.configured
 	cmake --build $(BUILD) -j $(JOBS) --target flowgpu_traffic

@@ -44,15 +44,21 @@ class Flowgpu:
             command = [self.build / "flowgpu", "bench", definition, "--weights", weights, "--json"]
             command += ["--device", case.device, "--dtype", case.dtype, "--threads", threads]
             command += ["--seconds", seconds, "--ops", *ops, "--rows", *rows]
-            lines = subprocess.check_output(list(map(str, command)), text=True).splitlines()
-        return [json.loads(line) for line in lines]
+            run = subprocess.run(list(map(str, command)), text=True, capture_output=True)
+        if run.returncode != 0:
+            return [{"peer": "flowgpu", "op": ops[0], "rows": rows[0], "failure": run.stderr.strip()}]
+        return [json.loads(line) for line in run.stdout.splitlines()]
 
     def ceilings(self) -> dict[str, float]:
         """Flops and bytes a second of one core or one card, as "flops/cpu/float32" and so on."""
         program = self.build / "bench" / "flowgpu_microbenchmarks"
-        options = ["--benchmark_filter=^ceiling", "--benchmark_format=json"]
-        runs = json.loads(subprocess.check_output([program, *options]))["benchmarks"]
-        return {"/".join(run["name"].split("/")[1:4]): run["items_per_second"] for run in runs}
+        options = ["filter=^ceiling", "format=json", "repetitions=10", "min_time=0.05"]
+        report = subprocess.check_output([program, *(f"--benchmark_{text}" for text in options)])
+        best: dict[str, float] = {}
+        for run in json.loads(report)["benchmarks"]:
+            name = "/".join(run["name"].split("/")[1:4])
+            best[name] = max(best.get(name, 0), run["items_per_second"] or 0)
+        return best
 
     def __call__(self, case: Case) -> Calls:
         """As a peer, for an unconditional flow on the CPU."""

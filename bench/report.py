@@ -43,7 +43,7 @@ def compare(records: list[Record]) -> Comparison | None:
 
 
 def share_of_ceiling(record: Record, ceilings: dict[str, float]) -> str:
-    """Of flops or of bandwidth, whichever is higher. An ODE's or a root search's passes count once."""
+    """Of flops or of bandwidth, whichever is higher. A weight counts once, however often it is used."""
     cores = record["threads"] if record["device"] == "cpu" else 1
     kind = f"{record['device']}/{record['dtype']}"
     flops = 2 * record["multiply_adds"] * PASSES[record["op"]] / ceilings[f"flops/{kind}"]
@@ -62,7 +62,7 @@ def distinct(records: list[Record], *keys: str) -> list[Record]:
 
 
 def as_text(name: str) -> str:
-    return "".join(c if c.isalnum() or c in " _.,:()-" else f"&#{ord(c)};" for c in name)
+    return "".join(c if c.isalnum() or c in " _.,:()+-" else f"&#{ord(c)};" for c in name)
 
 
 def cell(comparison: Comparison | None) -> str:
@@ -126,7 +126,7 @@ def write_report(results: Record, folder: Path) -> None:
     ]
     for group in distinct(results["records"], *GROUP):
         records = having(results["records"], **group)
-        ours = having(records, peer="flowgpu")
+        ours = [record for record in records if "hardware" in record]
         if not ours:
             continue
         title = f"{group['device']} ({ours[0]['hardware']}), {group['dtype']}"

@@ -124,6 +124,8 @@ def main() -> None:
                 add(record)
         path.write_text(json.dumps(results, indent=1))
     write_report(results, args.output)
+    if any(r["peer"] == "flowgpu" and "failure" in r for r in results["records"]):
+        raise SystemExit("flowgpu failed on some flows: see the end of the table")
 
 
 if __name__ == "__main__":

@@ -111,15 +111,17 @@ public:
     }
 
 private:
-    /// A backward pass goes over all weights and their gradients for each tile, so more rows pay:
-    /// as long as the tile fits in the second cache, and even more if the gradients do not.
+    /// Each tile goes over all weights and their gradients, so more rows pay where those outgrow
+    /// the caches, and in any backward pass whose tile still fits in the second one.
     [[nodiscard]] int tile_height(std::int64_t rows_a_thread) const {
         constexpr std::size_t cache = 1 << 20;
         const Program& program = resident_.program();
         const int least = program.tiling.variant;
-        if (!program.has_gradients || program.solver || least == 1) return least;
-        const bool streams = resident_.gradient_bytes() > 2 * cache;
-        int rows = (streams ? 4 : 2) * least;
+        if (program.solver || least == 1) return least;
+        const bool streams =
+            resident_.gradient_bytes() > 2 * cache ||
+            program.packings[0].weights.size() * size_of(resident_.dtype()) > 24 * cache;
+        int rows = (streams ? 2 : 1) * (program.has_gradients ? 2 : 1) * least;
         while (rows > least &&
                (rows > rows_a_thread || tile_bytes(rows) > (streams ? 64 : 1) * cache))
             rows /= 2;

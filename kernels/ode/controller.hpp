@@ -123,9 +123,7 @@ private:
     /// Keeps the first point in each span of time, and the last point.
     FLOWGPU_DEVICE void save_point(bool last = false) const {
         if (array(port::trajectory) == nullptr) return;
-        const auto span_of = [&](T time) {
-            return static_cast<int>(time / span() * Solver::spans);
-        };
+        const auto span_of = [&](T time) { return floor(time / span() * Solver::spans); };
         const bool due =
             own(saved) == 0 || (own(saved) < Solver::spans &&
                                 span_of(own(elapsed)) > span_of(*saved_point(own(saved) - 1)));

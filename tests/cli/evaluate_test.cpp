@@ -93,6 +93,9 @@ TEST_F(Program, DescribesChecksAndTimesAFlow) {
     EXPECT_EQ(run(message("info ", case_path("nsf_default", ".json"))), 0) << err;
     EXPECT_NE(out.find("parameters:  27663"), std::string::npos) << out;
     EXPECT_EQ(run("check" + model("coupling_rqs")), 0) << out << err;
+    // A spline of one bin is the identity, so its gradient is nothing but rounding.
+    scratch.write("flat.json", R"({"type": "NSF", "features": 3, "bins": 1})");
+    EXPECT_EQ(run("check flat.json"), 0) << out << err;
     EXPECT_EQ(run("devices"), 0);
     EXPECT_EQ(out.find("cpu"), 0);
     EXPECT_EQ(run("bench" + model("maf") + "--rows 7 --ops sample --seconds 0 --json"), 0) << err;
