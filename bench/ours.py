@@ -17,8 +17,6 @@ from safetensors.torch import save_file
 Record = dict[str, Any]
 
 
-
-
 @contextmanager
 def saved(case: Case) -> Iterator[tuple[Path, Path]]:
     """The case's definition, and the weights that the peers get."""
@@ -46,7 +44,9 @@ class Flowgpu:
             command += ["--seconds", seconds, "--ops", *ops, "--rows", *rows]
             run = subprocess.run(list(map(str, command)), text=True, capture_output=True)
         if run.returncode != 0:
-            return [{"peer": "flowgpu", "op": ops[0], "rows": rows[0], "failure": run.stderr.strip()}]
+            return [
+                {"peer": "flowgpu", "op": ops[0], "rows": rows[0], "failure": run.stderr.strip()}
+            ]
         return [json.loads(line) for line in run.stdout.splitlines()]
 
     def ceilings(self) -> dict[str, float]:

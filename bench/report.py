@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def compare(records: list[Record]) -> Comparison | None:
 
 
 def share_of_ceiling(record: Record, ceilings: dict[str, float]) -> str:
-    """Of flops or of bandwidth, whichever is higher. A weight counts once, however often it is used."""
+    """Of flops or of bandwidth, whichever is higher. A weight counts once for each pass."""
     cores = record["threads"] if record["device"] == "cpu" else 1
     kind = f"{record['device']}/{record['dtype']}"
     flops = 2 * record["multiply_adds"] * PASSES[record["op"]] / ceilings[f"flops/{kind}"]
@@ -80,15 +81,15 @@ def table(records: list[Record], ceilings: dict[str, float]) -> list[str]:
     sizes = sorted({record["rows"] for record in records})
     head = ["Workload", "Operation", *(f"{rows:,}" for rows in sizes), "Best", "Peer", "Ceiling"]
     lines = [head, ["---"] * len(head)]
-    for key in distinct(records, "workload", "op"):
-        own = having(records, **key)
+    for key, op in product(distinct(records, "workload"), PASSES):
+        own = having(records, **key, op=op)
         best = compare(own)
         if best is None:
             continue
         peer = f"{best.peer['peer']} at {best.peer['rows']:,}" if best.peer else ""
         cells = [cell(compare(having(own, rows=rows))) for rows in sizes]
         ceiling = "" if "rtol" in best.ours else share_of_ceiling(best.ours, ceilings)
-        lines.append([as_text(key["workload"]), key["op"], *cells, cell(best), peer, ceiling])
+        lines.append([as_text(key["workload"]), op, *cells, cell(best), peer, ceiling])
     failures = [
         as_text(f"- {r['peer']} on {r['workload']}, {r['op']}, {r['rows']} rows: {r['failure']}")
         for r in records

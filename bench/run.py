@@ -30,7 +30,9 @@ def multiply_adds(case: Case) -> int:
     )
 
 
-def time_peer(name: str, case: Case, sizes: list[int], args: argparse.Namespace) -> Iterator[Record]:
+def time_peer(
+    name: str, case: Case, sizes: list[int], args: argparse.Namespace
+) -> Iterator[Record]:
     """Stops at the first size that fails, or once the next would take too long."""
     error: Record = {}
     for rows, larger in zip(sizes, [*sizes[1:], 0], strict=True):
@@ -81,7 +83,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--dtypes", nargs="+", default=["float32", "float64"])
     parser.add_argument("--devices", nargs="+", help="all that are present")
     parser.add_argument("--threads", type=int, default=1, help="the cores that every library gets")
-    parser.add_argument("--peers", nargs="*", default=["flowgpu", *PEERS], choices=["flowgpu", *PEERS])
+    parser.add_argument(
+        "--peers", nargs="*", default=["flowgpu", *PEERS], choices=["flowgpu", *PEERS]
+    )
     parser.add_argument("--seconds", type=float, default=0.3, help="for each measurement")
     parser.add_argument("--limit", type=float, default=120, help="seconds, compiling included")
     parser.add_argument("--keep", action="store_true", help="add to the output's earlier results")
@@ -99,7 +103,9 @@ def main() -> None:
         results["ceilings"] = ours.ceilings()
     args.output.mkdir(parents=True, exist_ok=True)
 
-    for file, device, dtype in product(args.definitions, args.devices or ours.devices(), args.dtypes):
+    for file, device, dtype in product(
+        args.definitions, args.devices or ours.devices(), args.dtypes
+    ):
         case = Case(json.loads(file.read_text()), dtype=dtype, device=device)
         sizes = sorted(args.rows or [1, 512, 2048, 16384] + ([] if device == "cpu" else [1 << 20]))
         key = {"workload": file.stem, "device": device, "dtype": dtype, "threads": args.threads}

@@ -1,4 +1,4 @@
-"""Writes seeded random definitions, for run.py to look for cliffs in. Usage: sweep.py FOLDER [SEED]"""
+"""Writes seeded random definitions, to look for cliffs in. Usage: sweep.py FOLDER [SEED]"""
 
 import json
 import math
@@ -11,10 +11,16 @@ from typing import Any
 def random_flow(draw: random.Random) -> tuple[str, dict[str, Any]]:
     def spread(low: int, high: int) -> int:
         """Even in the logarithm, with both ends likely."""
-        return min(max(round(math.exp(draw.uniform(math.log(low / 1.5), math.log(high * 1.5)))), low), high)
+        return min(
+            max(round(math.exp(draw.uniform(math.log(low / 1.5), math.log(high * 1.5)))), low), high
+        )
 
     features, width, bins = spread(1, 128), spread(8, 1024), spread(1, 64)
-    depth, layers, context = draw.randint(1, 3), draw.randint(1, 4), draw.choice([0, 0, spread(1, 32)])
+    depth, layers, context = (
+        draw.randint(1, 3),
+        draw.randint(1, 4),
+        draw.choice([0, 0, spread(1, 32)]),
+    )
     kind = draw.choice(["NSF", "MAF"] + (["coupling", "NICE"] if features > 1 else []))
     network = {"hidden_features": [width] * depth}
     name = f"{kind.lower()}_{features}+{context}_{layers}x{depth}x{width}"

@@ -1,6 +1,9 @@
 // Each stand-alone bijection, in numbers mapped. Every number has parameters of its own.
 
+#include <tuple>
+
 #include "bench/micro/micro.hpp"
+#include "kernels/message.hpp"
 
 namespace flowgpu::micro {
 namespace {
@@ -25,7 +28,7 @@ Work bijection(const Maker& make, const std::string& pass, DType dtype, const De
     if (pass != "backward") {
         call = [=, inverse = pass == "inverse"] {
             const NoGrad no_grad;
-            inverse ? transform.inv_and_ladj(y.value) : transform.call_and_ladj(x);
+            std::ignore = inverse ? transform.inv_and_ladj(y.value) : transform.call_and_ladj(x);
         };
     }
     return {call, static_cast<double>(count)};
@@ -55,7 +58,7 @@ void add_bijections() {
         {"softplus", [](const Draw&) { return SoftplusTransform(); }}};
     for (const auto& [name, make] : makers) {
         for (const std::string pass : {"forward", "inverse", "backward"}) {
-            add("bijection/" + name + '/' + pass, [make, pass](DType dtype, const Device& device) {
+            add(message("bijection/", name, '/', pass), [make, pass](DType dtype, const Device& device) {
                 return bijection(make, pass, dtype, device);
             });
         }

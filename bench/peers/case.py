@@ -44,7 +44,7 @@ class Case:
         random = np.random.default_rng(0)
         sets = []
         for _ in range(2 if self.is_continuous else 4):
-            x = random.standard_normal((self.rows, self.definition["features"]), np.float32)
+            x: Any = random.standard_normal((self.rows, self.definition["features"]), np.float32)
             if self.definition.get("base", {}).get("type") == "uniform":
                 x = 0.99 * np.tanh(x)
             if self.is_continuous and self.op != "sample":
@@ -52,7 +52,7 @@ class Case:
                     flow = replace(self, dtype="float32").at_tolerance(1e-2).flow()
                     x = flow().transform.inv(torch.from_numpy(x)).numpy()
             width = self.definition.get("context")
-            context = random.standard_normal((self.rows, width), self.dtype) if width else None
+            context = random.normal(size=(self.rows, width)).astype(self.dtype) if width else None
             sets.append((x.astype(self.dtype), context))
         return sets
 

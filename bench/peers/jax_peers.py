@@ -36,7 +36,10 @@ def jitted_calls(case: Case, weights: Any, log_prob: Function, sample: Function)
         gradient = jax.grad(lambda weights: -log_prob(weights, x, context).mean())(weights)
         updates, state = optimizer.update(gradient, state)
         # Only an ODE's error needs the gradient, and returning it costs a copy.
-        return gradient if case.is_continuous else None, (eqx.apply_updates(weights, updates), state)
+        return gradient if case.is_continuous else None, (
+            eqx.apply_updates(weights, updates),
+            state,
+        )
 
     state = optimizer.init(weights) if case.op == "train_step" else None
 

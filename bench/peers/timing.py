@@ -69,7 +69,9 @@ class SolverError:
 
     def __init__(self, peer: Peer, case: Case) -> None:
         self.peer = peer
-        self.exact = first_result(peer, replace(case, rows=256, dtype="float64").at_tolerance(1e-8, 1e-8))
+        self.exact = first_result(
+            peer, replace(case, rows=256, dtype="float64").at_tolerance(1e-8, 1e-8)
+        )
 
     def __call__(self, case: Case) -> float:
         result = first_result(self.peer, replace(case, rows=256))

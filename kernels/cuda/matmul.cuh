@@ -90,11 +90,7 @@ template <Real T>
 class WarpProducts {
 public:
     FLOWGPU_DEVICE WarpProducts(const TileState<T>& tile, bool tf32)
-        : tile_(tile),
-          tf32_(tf32),
-          lane_(ptx::lane()),
-          g_(lane_ / 4),
-          t_(lane_ % 4) {}
+        : tile_(tile), tf32_(tf32), lane_(ptx::lane()), g_(lane_ / 4), t_(lane_ % 4) {}
 
     /// Rows are the long side, and the panel's outputs the short one.
     FLOWGPU_DEVICE void product(const Product& op, const Panel& panel) const {

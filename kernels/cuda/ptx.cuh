@@ -32,8 +32,8 @@ __device__ __forceinline__ void mma_f64(double (&c)[2][4], const double (&a)[2][
     }
 }
 
-/// The thread's place in its warp. It is volatile, or the compiler would lift all that depends on it
-/// out of the interpreter's loop, and keep that in registers through every other operation.
+/// The thread's place in its warp. It is volatile, or the compiler would lift all that depends on
+/// it out of the interpreter's loop, and keep that in registers through every other operation.
 __device__ __forceinline__ int lane() {
     int place = 0;
     asm volatile("mov.u32 %0, %%laneid;" : "=r"(place));

@@ -1,6 +1,6 @@
 #pragma once
 
-// What tests can ask of the emulator. docs/architecture.md says what it can and cannot see.
+// What tests can ask of the emulator. docs/testing.md says what it can and cannot see.
 
 #include <cuda_runtime.h>
 

@@ -160,8 +160,8 @@ void note(const void* place, const void* address, std::size_t bytes) {
     }
 #define HOOKS(suffix, bytes) HOOK(read##suffix, bytes) HOOK(write##suffix, bytes)
 HOOKS(1, 1)
-HOOKS(2, 2) HOOKS(4, 4) HOOKS(8, 8) HOOKS(16, 16)
-    HOOKS(_range, bytes) extern "C" void __tsan_init() {}
+HOOKS(2, 2)
+HOOKS(4, 4) HOOKS(8, 8) HOOKS(16, 16) HOOKS(_range, bytes) extern "C" void __tsan_init() {}
 extern "C" void __tsan_vptr_update(void*, void*) {}
 extern "C" long __tsan_atomic64_load(std::atomic<long>* value, int) { return *value; }
 extern "C" int __tsan_atomic32_fetch_add(std::atomic<int>* value, int more, int) {
