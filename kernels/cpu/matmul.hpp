@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "kernels/cpu/vector_math.hpp"
-#include "kernels/fused/launch.hpp"
+#include "kernels/fused/tile.hpp"
 #include "kernels/math/activations.hpp"
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
@@ -87,6 +87,17 @@ struct PanelProduct {
     int depth;
     Activation rectifier;
 
+    FLOWGPU_INLINE static PanelProduct of(const TileState<T>& tile, const Product& op,
+                                          const Panel& panel) {
+        return {static_cast<const T*>(tile.program.weights) + panel.data,
+                tile.slot(op.in + panel.in),
+                op.addend == none ? nullptr : tile.slot(op.addend + panel.out),
+                tile.slot(op.out + panel.out),
+                tile.pitch,
+                panel.depth,
+                op.rectifier};
+    }
+
     /// Adds the addend, rectifies and stores. `place(s, offset)` is where a sum goes.
     template <class BlockType, class Place, class Store>
     FLOWGPU_INLINE void finish(BlockType& block, Place place, Store store) const {
@@ -129,12 +140,13 @@ FLOWGPU_INLINE void multiply_rows(const PanelProduct<T>& p, int outputs, int row
 
 /// One row, with outputs across the lanes.
 template <Real T>
-FLOWGPU_INLINE void multiply_row(const PanelProduct<T>& p, int outputs) {
+FLOWGPU_INLINE void multiply_row(const PanelProduct<T>& p, int outputs, bool resumes) {
     using V = Vector<T>;
+    const T* const start = resumes ? p.out : p.weights;
     with_count<row_vectors>(ceil_div(outputs, V::width), [&]<int Vectors>() {
         constexpr int padded = Vectors * V::width;
         Block<T, 1, Vectors> block;
-        block.each([&](V& sum, int, int at) { sum = V::load(p.weights + at); });
+        block.each([&](V& sum, int, int at) { sum = V::load(start + at); });
         block.accumulate(p.in, 0, 1, p.weights + padded, padded, p.depth);
         p.finish(
             block, [](int, int at) { return at; },

@@ -3,30 +3,39 @@
 #include "kernels/cpu/target.hpp"
 
 #include "kernels/cpu/jobs.hpp"
+#include "kernels/cpu/row.hpp"
 #include "kernels/cpu/tile.hpp"
 #include "kernels/ode/solve.hpp"
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 namespace {
 
+template <Tile TileType>
+void run_tile(const TileType& tile, const Share& share) {
+    if (share.solver != nullptr)
+        return solve<true>(tile, *share.solver, static_cast<int>(share.end - share.begin));
+    const bool warm = tile.first > share.begin && tile.rows == share.tile_rows;
+    interpret<Repertoire{true, true}>(tile,
+                                      {warm ? tile.program.prologue : 0, tile.program.op_count});
+}
+
 template <Real T>
 void run_share(const ProgramView& program, const Launch& launch, const Share& share) {
-    const int granule = (share.tile_rows + 1) / 2;
-    const auto tile_from = [&](std::int64_t first) {
-        const int valid = share.end - first < share.tile_rows ? static_cast<int>(share.end - first)
-                                                              : share.tile_rows;
-        const int rows = valid <= granule ? granule : share.tile_rows;
-        return CpuTile<T>{{program, &launch, static_cast<T*>(share.scratch),
-                           static_cast<T*>(share.partial_gradients), first, valid, rows},
-                          rows};
-    };
-    if (share.solver != nullptr)
-        return solve<true>(tile_from(share.begin), *share.solver,
-                           static_cast<int>(share.end - share.begin));
-    for (std::int64_t first = share.begin; first < share.end; first += share.tile_rows) {
-        const CpuTile<T> tile = tile_from(first);
-        const bool warm = first > share.begin && tile.rows == share.tile_rows;
-        interpret<Repertoire{true, true}>(tile, {warm ? program.prologue : 0, program.op_count});
+    const int half = (share.tile_rows + 1) / 2;
+    // A solver takes its whole share through one tile.
+    const std::int64_t step = share.solver != nullptr ? share.end - share.begin : share.tile_rows;
+    for (std::int64_t first = share.begin; first < share.end; first += step) {
+        const int valid =
+            static_cast<int>(std::min<std::int64_t>(share.end - first, share.tile_rows));
+        const int rows = valid <= half ? half : share.tile_rows;
+        const TileState<T> state{program,
+                                 &launch,
+                                 static_cast<T*>(share.scratch),
+                                 static_cast<T*>(share.partial_gradients),
+                                 first,
+                                 valid,
+                                 rows};
+        rows == 1 ? run_tile(CpuRow<T>{state}, share) : run_tile(CpuTile<T>{state, rows}, share);
     }
 }
 

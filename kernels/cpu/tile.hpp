@@ -4,11 +4,14 @@
 
 #include "kernels/cpu/matmul.hpp"
 #include "kernels/cpu/transpose.hpp"
+#include "kernels/cpu/words.hpp"
 #include "kernels/fused/tile.hpp"
+#include "kernels/math/random.hpp"
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
-/// A tile that one thread works through. Its rows are 1, or a multiple of two vectors.
+/// A tile that one thread works through, with rows across the lanes. They fill an even number of
+/// vectors.
 template <Real T>
 struct CpuTile : TileState<T> {
     using Value = Interleaved<T>;
@@ -24,11 +27,9 @@ struct CpuTile : TileState<T> {
         [[nodiscard]] FLOWGPU_INLINE Value load(int slot) const {
             return Value::load(rows + slot * pitch);
         }
-        [[nodiscard]] FLOWGPU_INLINE Value of_row(int slot) const {
-            return pitch == 1 ? Value(rows[slot]) : load(slot);
-        }
+        [[nodiscard]] FLOWGPU_INLINE Value of_row(int slot) const { return load(slot); }
         FLOWGPU_INLINE void store(int slot, Value value) const {
-            value.store_first(rows + slot * pitch, active);
+            value.store_first(rows + slot * pitch, Value::width > width ? active : width);
         }
     };
 
@@ -36,21 +37,14 @@ struct CpuTile : TileState<T> {
 
     template <class Function>
     void for_each(int count, Function function) const {
-        const bool one_row = rows == 1;
-        for (int item = 0; item < count; item += one_row ? Value::width : 1) {
-            for (int row = 0; row < rows; row += Value::width) {
-                function(Cursor{this->scratch + row, this->pitch, item,
-                                one_row ? count - item : rows - row});
-            }
+        for (int item = 0; item < count; ++item) {
+            for (int row = 0; row < rows; row += Value::width)
+                function(Cursor{this->scratch + row, this->pitch, item, rows - row});
         }
     }
 
     template <class Function>
     FLOWGPU_INLINE void for_each_number(int count, Function function) const {
-        if (rows == 1) {
-            for (int item = 0; item < count; ++item) function(item, 0);
-            return;
-        }
         for (int item = 0; item < count; ++item) {
             for (int row = 0; row < rows; row += width) {
 #pragma omp simd
@@ -59,12 +53,32 @@ struct CpuTile : TileState<T> {
         }
     }
 
+    /// `for_each_number`, with the bits that `generate(row, item)` gives as a third argument.
+    template <class Generate, class Function>
+    FLOWGPU_INLINE void for_each_draw(int count, Generate generate, Function function) const {
+        for (int item = 0; item < count; ++item) {
+            for (int row = 0; row < rows; row += Words::width) {
+                const FourWords<Words> words = generate(
+                    Words::counting_from(this->launch->global_row(this->first) + row), item);
+                std::uint64_t a[Words::width], b[Words::width], c[Words::width], d[Words::width];
+                words.a.store(a);
+                words.b.store(b);
+                words.c.store(c);
+                words.d.store(d);
+                for (int first = 0; first < std::min(Words::width, rows); first += width) {
+#pragma omp simd
+                    for (int i = first; i < first + width; ++i)
+                        function(item, row + i, low_halves({a[i], b[i], c[i], d[i]}));
+                }
+            }
+        }
+    }
+
     template <class Row>
     FLOWGPU_INLINE void transfer(const Transfer& op, Row row) const {
         const Array& array = this->launch->arrays[op.array];
         const std::ptrdiff_t stride = array.stride;
-        const bool regular =
-            rows > 1 && array.data != nullptr && array.repeat == 1 && array.period == 0;
+        const bool regular = array.data != nullptr && array.repeat == 1 && array.period == 0;
         const std::int32_t* const slots = this->program.tables + op.table;
         for (int first = 0; first < rows; first += width) {
             const auto cells = [&](int column) { return this->slot(slots[column]) + first; };
@@ -82,7 +96,7 @@ struct CpuTile : TileState<T> {
             } else if (whole && stride == 1 && op.count == 1) {
                 move_vector(start, cells(0));
             } else {
-                for (int lane = 0; lane < std::min(width, rows); ++lane) {
+                for (int lane = 0; lane < width; ++lane) {
                     const auto own = whole ? start + lane * stride : row(first + lane);
                     for (int column = 0; column < op.count; ++column)
                         move_number(own, column, cells(column)[lane]);
@@ -111,19 +125,7 @@ struct CpuTile : TileState<T> {
         const CpuTile tile = *this;  // a local copy cannot be changed by the stores
         for (int i = 0; i < op.panels; ++i) {
             const Panel panel = tile.program.panels[op.first_panel + i];
-            const PanelProduct<T> product{
-                static_cast<const T*>(tile.program.weights) + panel.data,
-                tile.slot(op.in + panel.in),
-                op.addend == none ? nullptr : tile.slot(op.addend + panel.out),
-                tile.slot(op.out + panel.out),
-                tile.pitch,
-                panel.depth,
-                op.rectifier};
-            if (tile.rows == 1) {
-                multiply_row(product, panel.count);
-            } else {
-                multiply_rows(product, panel.count, tile.rows);
-            }
+            multiply_rows(PanelProduct<T>::of(tile, op, panel), panel.count, tile.rows);
         }
     }
 

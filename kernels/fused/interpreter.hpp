@@ -15,7 +15,8 @@ struct Repertoire {
 
 template <Repertoire Can, Tile TileType>
 FLOWGPU_DEVICE void execute(const TileType& tile, const Op& op) {
-    if constexpr (Can.bijections && !is_single<typename TileType::Scalar>) {
+    if constexpr (Can.bijections && !is_single<typename TileType::Scalar> &&
+                  requires { tile.narrow(); }) {
         if (op.narrow) return execute<Repertoire{false, Can.gradients}>(tile.narrow(), op);
         if (op.code == Code::convert) return convert(tile, op.conversion);
     }
@@ -30,8 +31,10 @@ FLOWGPU_DEVICE void execute(const TileType& tile, const Op& op) {
     }
     if constexpr (Can.gradients) {
         if (op.code == Code::scatter) return scatter(tile, op.shuffle);
-        if (op.code == Code::transpose) return tile.transpose(op.pointwise);
-        if (op.code == Code::outer_product) return tile.outer_product(op.product);
+        if constexpr (requires { tile.outer_product(op.product); }) {
+            if (op.code == Code::transpose) return tile.transpose(op.pointwise);
+            if (op.code == Code::outer_product) return tile.outer_product(op.product);
+        }
         if (op.code == Code::activate_backward) return activate_backward(tile, op.pointwise);
         if (op.code == Code::normalize_backward) return normalize_backward(tile, op.pointwise);
     }

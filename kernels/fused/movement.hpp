@@ -74,12 +74,21 @@ template <Tile TileType>
 FLOWGPU_STEP void draw(const TileType tile, const Draw op) {
     using T = typename TileType::Scalar;
     const std::uint64_t seed = tile.launch->seed;
-    const std::int64_t first_row = tile.launch->global_row(tile.first);
-    tile.for_each_number(op.pairs, [&](int pair, int row) {
-        const RandomBits bits = random_bits(seed, Purpose::sample, first_row + row, pair);
+    const auto generate = [&](auto row, int pair) {
+        return random_words(seed, Purpose::sample, row, pair);
+    };
+    const auto keep = [&](int pair, int row, RandomBits bits) {
         tile.slot(op.first + pair)[row] = unit_interval<T>(bits.a, bits.b);
         tile.slot(op.first + op.pairs + pair)[row] = unit_interval<T>(bits.c, bits.d);
-    });
+    };
+    if constexpr (requires { tile.for_each_draw(op.pairs, generate, keep); }) {
+        tile.for_each_draw(op.pairs, generate, keep);
+    } else {
+        const std::uint64_t first_row = tile.launch->global_row(tile.first);
+        tile.for_each_number(op.pairs, [&](int pair, int row) {
+            keep(pair, row, low_halves(generate(first_row + row, pair)));
+        });
+    }
     if (!op.normal) return;
     // A lane reads only what its own thread has just written, so no barrier is needed.
     tile.for_each(op.pairs, [&](auto lane) {

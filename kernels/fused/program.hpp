@@ -57,6 +57,8 @@ struct Product {
     std::int32_t in, out, addend;
     std::int32_t in_pitch;  ///< outer product on a transposed `in`: its numbers per row
     Activation rectifier;
+    /// `out` holds the sums so far, which take the bias's place. Needs `features_across_lanes`.
+    bool resumes;
 };
 
 /// Forward: out = f(in). Backward: g_in += J' g_out, or in place where g_in is g_out.

@@ -67,12 +67,13 @@ FLOWGPU_INLINE void move_number(T* row, int column, T& cell) {
 ///
 /// `transfer(op, row)` moves numbers between the tile and the rows at `row(i)`, as `move_number`
 /// does.
+///
+/// A tile that trains also has `transpose` and `outer_product`, and one that mixes precisions has
+/// `narrow()`.
 template <class T>
-concept Tile = Lane<typename T::Value> && requires(const T tile, Product product, Pointwise op) {
+concept Tile = Lane<typename T::Value> && requires(const T tile, Product product) {
     { tile.scratch } -> std::convertible_to<typename T::Scalar*>;
     tile.product(product);
-    tile.outer_product(product);
-    tile.transpose(op);
     tile.barrier();
 };
 

@@ -7,39 +7,51 @@
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
-struct RandomBits {
-    std::uint32_t a, b, c, d;
+template <class Word>
+struct FourWords {
+    Word a, b, c, d;
 };
+using RandomBits = FourWords<std::uint32_t>;
 
-/// Philox4x32-10 of Salmon et al. (2011): 128 random bits from a counter and a key.
-FLOWGPU_INLINE RandomBits philox(RandomBits counter, std::uint64_t key) {
-    // The words stay 64 bits wide, with anything in their high halves, so that vectors of them need
-    // no shuffles between the rounds.
-    constexpr std::uint64_t low = 0xFFFFFFFFU;
-    std::uint64_t a = counter.a, b = counter.b, c = counter.c, d = counter.d;
+FLOWGPU_INLINE std::uint64_t times_low_half(std::uint64_t word, std::uint32_t factor) {
+    return (word & 0xFFFFFFFFU) * factor;
+}
+
+FLOWGPU_INLINE std::uint64_t high_half(std::uint64_t word) { return word >> 32U; }
+
+/// Philox4x32-10 of Salmon et al. (2011): 128 random bits from a counter and a key. A Word is 64
+/// bits or a vector of such. Only the low halves count, so vectors need no shuffles between rounds.
+template <class Word>
+FLOWGPU_INLINE FourWords<Word> philox(FourWords<Word> w, std::uint64_t key) {
     std::uint64_t key_high = key >> 32U;
     FLOWGPU_UNROLL
     for (int round = 0; round < 10; ++round) {
-        const std::uint64_t first = 0xD2511F53U * (a & low);
-        const std::uint64_t second = 0xCD9E8D57U * (c & low);
-        a = (second >> 32U) ^ b ^ key;
-        b = second;
-        c = (first >> 32U) ^ d ^ key_high;
-        d = first;
+        const Word first = times_low_half(w.a, 0xD2511F53U);
+        const Word second = times_low_half(w.c, 0xCD9E8D57U);
+        w = {high_half(second) ^ w.b ^ Word(key), second, high_half(first) ^ w.d ^ Word(key_high),
+             first};
         key += 0x9E3779B9U;
         key_high += 0xBB67AE85U;
     }
-    return {static_cast<std::uint32_t>(a), static_cast<std::uint32_t>(b),
-            static_cast<std::uint32_t>(c), static_cast<std::uint32_t>(d)};
+    return w;
+}
+
+template <class Word>
+FLOWGPU_INLINE FourWords<Word> random_words(std::uint64_t seed, Purpose purpose, Word row,
+                                            std::uint32_t draw) {
+    return philox<Word>(
+        {row, high_half(row), Word(draw), Word(static_cast<std::uint32_t>(purpose))}, seed);
+}
+
+FLOWGPU_INLINE RandomBits low_halves(FourWords<std::uint64_t> w) {
+    return {static_cast<std::uint32_t>(w.a), static_cast<std::uint32_t>(w.b),
+            static_cast<std::uint32_t>(w.c), static_cast<std::uint32_t>(w.d)};
 }
 
 /// The bits that belong to one draw of one row.
 FLOWGPU_INLINE RandomBits random_bits(std::uint64_t seed, Purpose purpose, std::int64_t row,
                                       std::uint32_t draw) {
-    const auto index = static_cast<std::uint64_t>(row);
-    return philox({static_cast<std::uint32_t>(index), static_cast<std::uint32_t>(index >> 32U),
-                   draw, static_cast<std::uint32_t>(purpose)},
-                  seed);
+    return low_halves(random_words(seed, purpose, static_cast<std::uint64_t>(row), draw));
 }
 
 /// A number in (0, 1) from 62 of the bits. Both precisions get the same number, up to rounding,

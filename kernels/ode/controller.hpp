@@ -41,7 +41,7 @@ public:
         }
         const auto rtol = static_cast<T>(solver_.backward ? solver_.control.cotangent_rtol
                                                           : solver_.control.rtol);
-        own(proposal) = span() * clamp(fifth_root(rtol), T(0.001), T(0.2));
+        own(proposal) = span() * clamp(T(1.2) * std::exp2(std::log2(rtol) / 5), T(0.001), T(0.25));
         plan();
     }
 
@@ -52,8 +52,8 @@ public:
         if (!is_active()) return;
         const T error = error_ratio();
         const bool good = solver_.control.fixed_steps > 0 ? error < T(infinity) : error <= 1;
-        const T factor = clamp(T(0.9) / fifth_root(error), T(0.2),
-                               good && own(after_rejection) == 0 ? T(5) : T(1));
+        const T factor =
+            clamp(growth(error), T(0.2), good && own(after_rejection) == 0 ? T(5) : T(1));
         // A step that was cut short to land somewhere says nothing against the longer one.
         const T length = abs(own(step)) * factor;
         own(proposal) = good && factor >= 1 ? at_least(length, own(proposal)) : length;
@@ -96,7 +96,13 @@ private:
     /// Where b, and after it a, lie in y.
     [[nodiscard]] FLOWGPU_INLINE int cotangents() const { return features_ + 1; }
 
-    FLOWGPU_INLINE static T fifth_root(T x) { return std::exp2(T(0.2) * std::log2(x)); }
+    /// The textbook's f = 0.9 / error^(1/5) where that shortens the step, and else the larger of
+    /// f^(1/3) and f / 2. A small estimate is often luck, and even steps reach an error in fewer.
+    FLOWGPU_INLINE static T growth(T error) {
+        const T doublings = T(-0.152) - T(0.2) * std::log2(error);
+        return std::exp2(doublings > 0 ? at_least(doublings * T(1.0 / 3), doublings - 1)
+                                       : doublings);
+    }
 
     /// This row of an array, or null.
     [[nodiscard]] FLOWGPU_INLINE T* array(port::Port which) const {

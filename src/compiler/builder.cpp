@@ -264,11 +264,11 @@ void Builder::unwind(std::size_t mark) {
 }
 
 void Builder::emit_product(const Matrix& matrix, Slot in, Slot out, Slot addend,
-                           Activation rectifier) {
+                           Activation rectifier, bool resumes) {
     if (matrix.inputs == 0) in = out;
-    emit({in, addend}, {out}, [=](Linker& link) {
+    emit({in, addend, resumes ? out : Slot{}}, {out}, [=](Linker& link) {
         Op op{.code = Code::product,
-              .product = {0, 0, link(in), link(out), link(addend), 0, rectifier}};
+              .product = {0, 0, link(in), link(out), link(addend), 0, rectifier, resumes}};
         link.pack_product(matrix, op.product);
         return op;
     });

@@ -58,6 +58,12 @@ public:
     /// out = rectifier(matrix in + addend). The rectifier is none, relu or leaky_relu.
     void product(const Matrix& matrix, Slot in, Slot out, Slot addend = {},
                  kernels::Activation rectifier = kernels::Activation::none);
+    /// The same, with the sums that `out` holds in place of the bias. It has no adjoint, and needs
+    /// `features_across_lanes`.
+    void resume_product(const Matrix& matrix, Slot in, Slot out, Slot addend = {},
+                        kernels::Activation rectifier = kernels::Activation::none) {
+        emit_product(matrix, in, out, addend, rectifier, true);
+    }
     /// With `slope`, also writes the derivative there.
     void activate(kernels::Activation activation, int count, Slot in, Slot out, Slot slope = {});
     /// a b + addend, in a new buffer.
@@ -136,7 +142,7 @@ private:
     }
 
     void emit_product(const Matrix& matrix, Slot in, Slot out, Slot addend,
-                      kernels::Activation rectifier);
+                      kernels::Activation rectifier, bool resumes = false);
     void emit_outer_product(const Matrix& matrix, Slot in, Slot g_out);
     void emit_conversion(int count, Slot in, Slot out, bool widen, bool accumulate);
     void emit_gather(const Slots& slots, Slot run);

@@ -90,13 +90,13 @@ Sweep::Sweep(Network network, int features, const std::vector<int>& input_featur
     }
 }
 
-Matrix Sweep::slice(int stage, std::vector<int> rows, int level) const {
+Matrix Sweep::slice(int stage, std::vector<int> rows, int begin, int end) const {
     const Matrix* whole = &network_[stage].matrix;
     const Levels* inputs = &units_[stage];
-    Matrix part{static_cast<int>(rows.size()), inputs->ends[level], {}, {}, whole->trainable};
+    Matrix part{static_cast<int>(rows.size()), end - begin, {}, {}, whole->trainable};
     const auto shared = std::make_shared<const std::vector<int>>(std::move(rows));
     part.weight = [=](int output, int input) {
-        return whole->weight((*shared)[output], inputs->order[input]);
+        return whole->weight((*shared)[output], inputs->order[begin + input]);
     };
     if (whole->bias) part.bias = [=](int output) { return whole->bias((*shared)[output]); };
     return part;
@@ -110,10 +110,13 @@ bool is_rectifier(Activation activation) {
 
 }  // namespace
 
-Sweep::Pass::Pass(const Sweep& sweep, compiler::Builder& builder, Slot inputs)
+Sweep::Pass::Pass(const Sweep& sweep, compiler::Builder& builder, Slot inputs, bool stepwise)
     : sweep_(&sweep),
       builder_(&builder),
       inputs_(inputs),
+      ahead_(stepwise && sweep.levels() > 1 && builder.tiling().features_across_lanes &&
+             !builder.recording()),
+      outputs_(ahead_ ? builder.allocate(sweep.network_.back().matrix.outputs) : Slot{}),
       narrow_(builder.mixed() && sweep.network_.size() > 1),
       values_{narrow_ ? builder.allocate(sweep.inputs().ends.back()) : inputs} {
     for (std::size_t s = 0; s + 1 < sweep.network_.size(); ++s) {
@@ -123,6 +126,26 @@ Sweep::Pass::Pass(const Sweep& sweep, compiler::Builder& builder, Slot inputs)
         const bool keep_sums = builder.recording() && (smooth || stage.normalize);
         sums_.push_back(keep_sums ? builder.allocate(stage.matrix.outputs) : values_.back());
     }
+}
+
+void Sweep::Pass::sum(int stage, std::vector<int> rows, int level, Slot out, Slot addend,
+                      Activation rectifier) const {
+    const Levels& inputs = sweep_->units_[stage];
+    const bool resumes = ahead_ && level > 0;
+    const int begin = resumes ? inputs.begin(level) : 0;
+    const Matrix matrix = sweep_->slice(stage, std::move(rows), begin, inputs.ends[level]);
+    if (matrix.outputs == 0) return;
+    if (!resumes) return builder_->product(matrix, values_[stage], out, addend, rectifier);
+    if (matrix.inputs > 0 || addend || rectifier != Activation::none)
+        builder_->resume_product(matrix, values_[stage] + begin, out, addend, rectifier);
+}
+
+void Sweep::Pass::sum_outputs_ahead(int level) const {
+    const int first = sweep_->features_.begin(level) * sweep_->outputs_per_feature_;
+    std::vector<int> rows;
+    for (int i = first; i < sweep_->network_.back().matrix.outputs; ++i)
+        rows.push_back(sweep_->output_row(i));
+    sum(static_cast<int>(sums_.size()), std::move(rows), level, outputs_ + first);
 }
 
 void Sweep::Pass::advance(int first, int last) const {
@@ -136,6 +159,9 @@ void Sweep::Pass::advance(int first, int last) const {
         const Levels& units = sweep_->units_[s + 1];
         const int begin = units.begin(first);
         const int count = units.ends[last] - begin;
+        if (ahead_)
+            sum(s, {units.order.begin() + begin + count, units.order.end()}, last,
+                sums_[s] + (begin + count));
         if (count == 0) continue;
         const std::vector<int> rows(units.order.begin() + begin,
                                     units.order.begin() + begin + count);
@@ -152,8 +178,7 @@ void Sweep::Pass::advance(int first, int last) const {
         const bool rectified = is_rectifier(stage.activation);
         const Slot out = values_[s + 1] + begin;
         Slot value = sums_[s] + begin;
-        builder_->product(sweep_->slice(s, rows, last), values_[s], value, skip,
-                          rectified ? stage.activation : Activation::none);
+        sum(s, rows, last, value, skip, rectified ? stage.activation : Activation::none);
         if (stage.activation != Activation::none && !rectified) {
             const Slot activated =
                 stage.normalize && builder_->recording() ? builder_->allocate(count) : out;
@@ -162,6 +187,7 @@ void Sweep::Pass::advance(int first, int last) const {
         }
         if (stage.normalize) builder_->normalize(count, value, out);
     }
+    if (ahead_) sum_outputs_ahead(last);
     builder_->set_narrow(false);
 }
 
@@ -174,18 +200,17 @@ Slot Sweep::Pass::outputs(int first, int count, int level) const {
     };
     // A backward pass sums over these outputs, so it takes them in the same order in every tiling.
     const bool reorder = builder_->recording() && builder_->tiling().features_across_lanes;
-    const Slot out = builder_->allocate(size);
+    const Slot out = ahead_ ? outputs_ + first * each : builder_->allocate(size);
     std::vector<int> rows(size);
     compiler::Slots places(size);
     for (int i = 0; i < size; ++i) {
-        rows[reorder ? i : position(i)] =
-            sweep_->features_.order[first + i / each] * each + i % each;
+        rows[reorder ? i : position(i)] = sweep_->output_row(first * each + i);
         places[position(i)] = out + i;
     }
+    if (ahead_) return builder_->contiguous(places);
     const Slot result = narrow_ ? builder_->allocate(size) : out;
     builder_->set_narrow(narrow_);
-    builder_->product(sweep_->slice(static_cast<int>(sums_.size()), std::move(rows), level),
-                      values_.back(), result);
+    sum(static_cast<int>(sums_.size()), std::move(rows), level, result);
     builder_->set_narrow(false);
     if (narrow_) builder_->convert(size, result, out, true);
     return reorder ? builder_->contiguous(places) : out;

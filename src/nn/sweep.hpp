@@ -32,7 +32,9 @@ public:
     /// One emission of the network into a program.
     class Pass {
     public:
-        Pass(const Sweep& sweep, compiler::Builder& builder, compiler::Slot inputs);
+        /// `stepwise` promises that `advance` is called for each level in turn.
+        Pass(const Sweep& sweep, compiler::Builder& builder, compiler::Slot inputs,
+             bool stepwise = false);
 
         /// Emits the hidden units of the levels from `first` to `last`.
         void advance(int first, int last) const;
@@ -40,17 +42,32 @@ public:
         [[nodiscard]] compiler::Slot outputs(int first, int count, int level) const;
 
     private:
+        /// The sums of some of a stage's rows, as far as the inputs up to `level` give them.
+        void sum(int stage, std::vector<int> rows, int level, compiler::Slot out,
+                 compiler::Slot addend = {}, Activation rectifier = Activation::none) const;
+        /// Adds the inputs that are new at `level` to the sums of the outputs still to come.
+        void sum_outputs_ahead(int level) const;
+
         const Sweep* sweep_;
         compiler::Builder* builder_;
         compiler::Slot inputs_;
+        /// Each level adds its units to the sums of all later ones. In a tile of one row that fills
+        /// the lanes, where a level's own few sums would be long chains of dependent additions.
+        bool ahead_;
+        compiler::Slot outputs_;  ///< if so, the sums of all outputs, by sorted feature
         bool narrow_;             ///< it runs in float32, on a copy of the inputs
         compiler::Slots values_;  ///< the input of each stage
         compiler::Slots sums_;    ///< each hidden stage's result before its activation
     };
 
 private:
-    /// Rows `rows` of a stage's matrix, over its sorted inputs up to `level`.
-    [[nodiscard]] Matrix slice(int stage, std::vector<int> rows, int level) const;
+    /// Rows `rows` of a stage's matrix, over its sorted inputs [begin, end).
+    [[nodiscard]] Matrix slice(int stage, std::vector<int> rows, int begin, int end) const;
+    /// The row of the last matrix that is output i, counted over the sorted features.
+    [[nodiscard]] int output_row(int i) const {
+        return features_.order[i / outputs_per_feature_] * outputs_per_feature_ +
+               i % outputs_per_feature_;
+    }
 
     Network network_;
     std::vector<Levels> units_;  ///< the inputs of each stage

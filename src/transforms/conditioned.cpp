@@ -80,7 +80,7 @@ private:
             inputs = compiler::join(inputs, reads_angles ? on_circle(builder, in, count) : given);
         builder.gather(inputs, buffer);
 
-        const nn::Sweep::Pass pass(sweep_, builder, buffer);
+        const nn::Sweep::Pass pass(sweep_, builder, buffer, inverse);
         for (int first_level = 0; first_level < sweep_.levels();) {
             const int level = inverse ? first_level : sweep_.levels() - 1;
             const int first = sorted.begin(first_level);

@@ -27,5 +27,6 @@ target_link_libraries(flowgpu_traffic PRIVATE flowgpu_emulator)
 
 foreach(dtype float32 float64)
   add_test(NAME emulated_cuda_${dtype} COMMAND flowgpu_emulated_tests --gtest_filter=*cuda_${dtype}*)
+  set_tests_properties(emulated_cuda_${dtype} PROPERTIES COST 1000)  # the longest start first
 endforeach()
 add_test(NAME emulator COMMAND flowgpu_emulated_tests --gtest_filter=Emulat*)

@@ -6,6 +6,9 @@ namespace flowgpu::testing {
 namespace {
 
 const std::vector<std::string> cases{"nsf_residual",
+                                     "nsf_two_passes",
+                                     "nsf_narrow",
+                                     "adjacency",
                                      "maf",
                                      "nice_layer_norm",
                                      "coupling_rqs",
@@ -101,6 +104,26 @@ TEST_P(Tiles, MoveRowsOfAnyWidthStrideAndAlignment) {
             EXPECT_TRUE(same_bits(z, x)) << features << " features at " << offset;
             z.fill(0);
             EXPECT_EQ(sum(abs(room)).item(), 0) << features << " features at " << offset;
+        }
+    }
+}
+
+/// The rows lie across 2^32, where their numbers carry into the second word of Philox's counter.
+TEST(OneRow, DrawsWhatItDrawsInABatchThroughWideSweeps) {
+    constexpr std::int64_t first = (std::int64_t{1} << 32) - 20;
+    for (const char* keys : {R"("type": "MAF", "hidden_features": [300, 7, 150])",
+                             R"("type": "NSF", "passes": 2, "activation": "tanh", "bias": false)",
+                             R"("type": "NCSF", "passes": 13, "randperm": true, "residual": true)",
+                             R"("type": "MAF", "hidden_features": [])"}) {
+        for (const DType dtype : {DType::float32, DType::float64}) {
+            const Flow flow = Flow::from_json(message(R"({"features": 41, )", keys, '}'),
+                                              {Device::cpu(1), dtype});
+            const Tensor batch = flow.with({.first_row = first}).sample(40, {}, 1);
+            for (const int row : {0, 19, 20, 39}) {
+                EXPECT_TRUE(same_bits(flow.with({.first_row = first + row}).sample(1, {}, 1),
+                                      rows_of(batch, row, 1)))
+                    << keys << ", row " << row;
+            }
         }
     }
 }

@@ -10,10 +10,12 @@ TEST(Philox, GivesThePublishedBits) {
     const auto words = [](kernels::RandomBits bits) {
         return std::vector{bits.a, bits.b, bits.c, bits.d};
     };
-    EXPECT_EQ(words(kernels::philox({0, 0, 0, 0}, 0)),
+    const auto philox = [](kernels::FourWords<std::uint64_t> counter, std::uint64_t key) {
+        return kernels::low_halves(kernels::philox(counter, key));
+    };
+    EXPECT_EQ(words(philox({0, 0, 0, 0}, 0)),
               words({0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
-    EXPECT_EQ(words(kernels::philox({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344},
-                                    0x299f31d0a4093822)),
+    EXPECT_EQ(words(philox({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, 0x299f31d0a4093822)),
               words({0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
 }
 
