@@ -16,8 +16,8 @@ Work vector_ceiling() {
     constexpr int chains = 14;
     constexpr int rounds = 100000;
     const auto call = [] {
-        T step = 0.5;
-        benchmark::DoNotOptimize(step);
+        const volatile T half = 0.5;  // unknown to the compiler
+        const T step = half;
         Vector sums[chains];
         for (int i = 0; i < chains; ++i) sums[i] = Vector{} + static_cast<T>(i);
         for (int round = 0; round < rounds; ++round) {

@@ -78,7 +78,7 @@ public:
             cpu_target().run(dtype, resident_.view(), launch,
                              {begin * tile_rows, std::min(end * tile_rows, launch.rows), tile_rows,
                               scratch + part * scratch_bytes, gradients + part * gradient_bytes,
-                              program.solver ? &*program.solver : nullptr});
+                              program.solver ? &*program.solver : nullptr, program.forward});
         };
 
         if (gradient_bytes == 0) {  // threads take work as they come free
@@ -121,7 +121,7 @@ private:
         const bool streams =
             resident_.gradient_bytes() > 2 * cache ||
             program.packings[0].weights.size() * size_of(resident_.dtype()) > 24 * cache;
-        int rows = (streams ? 2 : 1) * (program.has_gradients ? 2 : 1) * least;
+        int rows = (streams ? 2 : 1) * (program.has_gradients() ? 2 : 1) * least;
         while (rows > least &&
                (rows > rows_a_thread || tile_bytes(rows) > (streams ? 64 : 1) * cache))
             rows /= 2;

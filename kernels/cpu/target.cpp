@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/target.hpp"
 
+#include "kernels/cpu/flush_to_zero.hpp"
 #include "kernels/cpu/jobs.hpp"
 #include "kernels/cpu/row.hpp"
 #include "kernels/cpu/tile.hpp"
@@ -12,11 +13,17 @@ namespace {
 
 template <Tile TileType>
 void run_tile(const TileType& tile, const Share& share) {
-    if (share.solver != nullptr)
-        return solve<true>(tile, *share.solver, static_cast<int>(share.end - share.begin));
+    const int end = tile.program.op_count;
+    if (share.solver != nullptr) {
+        const auto run = [&] {
+            solve<true>(tile, *share.solver, static_cast<int>(share.end - share.begin));
+        };
+        return share.backward < end ? flushing_to_zero(run) : run();
+    }
+    const auto run = [&](Section section) { interpret<Repertoire{true, true}>(tile, section); };
     const bool warm = tile.first > share.begin && tile.rows == share.tile_rows;
-    interpret<Repertoire{true, true}>(tile,
-                                      {warm ? tile.program.prologue : 0, tile.program.op_count});
+    run({warm ? tile.program.prologue : 0, share.backward});
+    if (share.backward < end) flushing_to_zero([&] { run({share.backward, end}); });
 }
 
 template <Real T>

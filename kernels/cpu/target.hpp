@@ -13,6 +13,7 @@ struct Share {
     void* scratch;
     void* partial_gradients;
     const Solver* solver;  ///< or null
+    int backward;          ///< the operation that the backward pass starts at: Program::forward
 };
 
 /// The kernels compiled for one instruction set.

@@ -36,8 +36,8 @@ class FusedExecutable final : public BlockExecutable<T> {
 public:
     FusedExecutable(Program program, bool tf32, const Device& device)
         : BlockExecutable<T>(std::move(program), device),
-          kernel_(this->resident().program().has_gradients ? fused_kernel<T, true>
-                                                           : fused_kernel<T, false>),
+          kernel_(this->resident().program().has_gradients() ? fused_kernel<T, true>
+                                                             : fused_kernel<T, false>),
           grid_(this->fill_device(kernel_, this->scratch_bytes(), device)),
           tf32_(tf32) {}
 

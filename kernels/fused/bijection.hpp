@@ -87,7 +87,13 @@ FLOWGPU_STEP void total(const TileType tile, const Total op) {
     const std::int32_t* table = tile.program.tables + op.table;
     tile.for_each(1, [&](auto lane) {
         V sum(0);
-        for (int k = 0; k < op.count; ++k) sum = add_log_densities(sum, lane.load(op.ladj + k));
+        // Short sums round less than one long one.
+        for (int first = 0; first < op.count; first += 8) {
+            V part(0);
+            for (int k = first; k < first + 8 && k < op.count; ++k)
+                part = add_log_densities(part, lane.load(op.ladj + k));
+            sum = add_log_densities(sum, part);
+        }
         for (int k = 0; k < op.point; ++k) {
             sum = select(abs(lane.load(table[k])) == V(infinity), V(-infinity), sum);
         }

@@ -230,7 +230,8 @@ struct Program {
     std::int32_t slots = 0;
     /// So many operations at the start give the same for every tile, and their slots keep it.
     std::int32_t prologue = 0;
-    bool has_gradients = false;
+    /// So many come before the first that only a backward pass has.
+    std::int32_t forward = 0;
     /// With one, the operations are not run in order: the solver runs its sections of them.
     std::optional<Solver> solver;
     std::vector<Op> ops;
@@ -238,6 +239,8 @@ struct Program {
     std::vector<std::int32_t> tables;
     std::vector<double> constants;
     std::array<Packing, 2> packings;  ///< the second is for narrow operations
+
+    [[nodiscard]] bool has_gradients() const { return forward < std::ssize(ops); }
 };
 
 }  // namespace flowgpu::kernels

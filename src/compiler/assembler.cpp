@@ -105,8 +105,12 @@ std::optional<kernels::Program> Assembler::assemble(const kernels::Tiling& tilin
         program.ops.push_back(instruction->link(linker));
         program.ops.back().narrow = instruction->narrow;
         program.prologue += instruction->once ? 1 : 0;
-        program.has_gradients |= program.ops.back().code >= kernels::Code::scatter;
     }
+    const auto is_backward = [](const kernels::Op& op) {
+        return op.code >= kernels::Code::scatter;
+    };
+    program.forward = static_cast<std::int32_t>(std::ranges::find_if(program.ops, is_backward) -
+                                                program.ops.begin());
     linker.link_repeats();
     return program;
 }

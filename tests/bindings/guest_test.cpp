@@ -50,6 +50,16 @@ TEST(Guest, AWarmCallAllocatesNothing) {
     }
 }
 
+TEST(Guest, LeavesSubnormalNumbersToTheCaller) {
+    for (const char* name : {"maf", "cnf_one_hidden"}) {
+        const Flow flow = load_case(name, {Device::cpu(1)});
+        const Tensor context = flow.context() > 0 ? randn({5, flow.context()}, 1) : Tensor();
+        EXPECT_GT(sum(abs(flow.score(randn({5, flow.features()}, 0), context).gradient)).item(), 0);
+        const volatile float least = std::numeric_limits<float>::min();
+        EXPECT_GT(least / 4, 0) << name;
+    }
+}
+
 TEST(Guest, EightThreadsShareAColdFlow) {
     for (const char* name : {"spline_rotation_spline", "cnf_one_hidden"}) {
         const Flow flow = load_case(name, {Device::cpu(1)});
