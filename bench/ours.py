@@ -52,7 +52,7 @@ class Flowgpu:
     def ceilings(self) -> dict[str, float]:
         """Flops and bytes a second of one core or one card, as "flops/cpu/float32" and so on."""
         program = self.build / "bench" / "flowgpu_microbenchmarks"
-        options = ["filter=^ceiling", "format=json", "repetitions=10", "min_time=0.05"]
+        options = ["filter=^ceiling", "format=json", "repetitions=40", "min_time=0.05"]
         report = subprocess.check_output([program, *(f"--benchmark_{text}" for text in options)])
         best: dict[str, float] = {}
         for run in json.loads(report)["benchmarks"]:

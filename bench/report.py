@@ -95,7 +95,7 @@ def table(records: list[Record], ceilings: dict[str, float]) -> list[str]:
         for r in records
         if "failure" in r
     ]
-    return [f"| {' | '.join(line)} |" for line in lines] + ["", *failures, ""]
+    return [f"| {' | '.join(line)} |" for line in lines] + ["", *dict.fromkeys(failures), ""]
 
 
 def chart(records: list[Record], title: str) -> Figure:
@@ -104,6 +104,7 @@ def chart(records: list[Record], title: str) -> Figure:
     figure = Figure(figsize=(9, 1.2 + 0.24 * len(names)), layout="constrained")
     figure.suptitle(f"Speed as a multiple of the fastest peer's: {title}")
     panels = figure.subplots(1, len(ops), sharex=True, sharey=True, squeeze=False)[0]
+    highest = 2.0
     for op, axes in zip(ops, panels, strict=True):
         bests = [compare(having(records, workload=name, op=op)) for name in names]
         ratios = [best.ratio if best else 0 for best in bests]
@@ -112,9 +113,9 @@ def chart(records: list[Record], title: str) -> Figure:
         axes.bar_label(bars, labels, padding=2, fontsize=8)
         axes.set(title=op, xticks=[], ylim=(len(names) - 0.4, -0.6))
         axes.minorticks_off()
-        axes.margins(x=0.25)
+        highest = max(highest, *ratios)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
-    panels[0].set_xlim(left=1)
+    panels[0].set_xlim(1, highest**1.25)
     panels[0].set_yticks(range(len(names)), names, parse_math=False)
     return figure
 

@@ -88,6 +88,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--seconds", type=float, default=0.3, help="for each measurement")
     parser.add_argument("--limit", type=float, default=120, help="seconds, compiling included")
+    parser.add_argument("--rounds", type=int, default=1, help="each library's best one counts")
     parser.add_argument("--keep", action="store_true", help="add to the output's earlier results")
     return parser.parse_args()
 
@@ -103,8 +104,8 @@ def main() -> None:
         results["ceilings"] = ours.ceilings()
     args.output.mkdir(parents=True, exist_ok=True)
 
-    for file, device, dtype in product(
-        args.definitions, args.devices or ours.devices(), args.dtypes
+    for turn, file, device, dtype in product(
+        range(args.rounds), args.definitions, args.devices or ours.devices(), args.dtypes
     ):
         case = Case(json.loads(file.read_text()), dtype=dtype, device=device)
         sizes = sorted(args.rows or [1, 512, 2048, 16384] + ([] if device == "cpu" else [1 << 20]))
@@ -120,7 +121,8 @@ def main() -> None:
             wanted = record["op"] in args.ops and record["rows"] in sizes
             return key.items() <= record.items() and wanted and record["peer"] in args.peers
 
-        results["records"] = [record for record in results["records"] if not is_redone(record)]
+        if turn == 0:
+            results["records"] = [r for r in results["records"] if not is_redone(r)]
         for op, name in product(args.ops, [name for name in PEERS if name in args.peers]):
             for record in time_peer(name, replace(case, op=op), sizes, args):
                 add(record)

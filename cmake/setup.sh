@@ -3,15 +3,16 @@
 set -euo pipefail
 
 # Each entry is a Debian package, and the program or header that shows it is already there.
+clang_runtimes="libclang-rt-22-dev:/usr/lib/llvm-22/lib/clang/22/lib/linux
+                libomp-22-dev:/usr/lib/llvm-22/lib/libomp.so"
 declare -A groups=(
     [build]="g++:c++ cmake:cmake ninja-build:ninja libhwy-dev:hwy/highway.h
              nlohmann-json3-dev:nlohmann/json.hpp libcli11-dev:CLI/CLI.hpp
              libstb-dev:stb/stb_image_write.h"
     [test]="libgtest-dev:gtest/gtest.h libboost-context-dev:libboost_context.so
             gfortran:gfortran libopenmpi-dev:mpicxx openmpi-bin:mpirun pkg-config:pkg-config"
-    [lint]="clang-format-22:clang-format-22 clang-tidy-22:clang-tidy-22 libomp-22-dev:/usr/lib/llvm-22/lib/libomp.so"
-    [sanitize]="clang-22:clang++-22 libclang-rt-22-dev:/usr/lib/llvm-22/lib/clang/22/lib/linux
-                libomp-22-dev:/usr/lib/llvm-22/lib/libomp.so"
+    [lint]="clang-format-22:clang-format-22 clang-tidy-22:clang-tidy-22 $clang_runtimes"
+    [sanitize]="clang-22:clang++-22 $clang_runtimes"
     [bench]="libbenchmark-dev:benchmark/benchmark.h"
     [python]="python3-venv:module:ensurepip python3-dev:python3-config"
 )

@@ -58,9 +58,10 @@ void add_bijections() {
         {"softplus", [](const Draw&) { return SoftplusTransform(); }}};
     for (const auto& [name, make] : makers) {
         for (const std::string pass : {"forward", "inverse", "backward"}) {
-            add(message("bijection/", name, '/', pass), [make, pass](DType dtype, const Device& device) {
-                return bijection(make, pass, dtype, device);
-            });
+            add(message("bijection/", name, '/', pass),
+                [make, pass](DType dtype, const Device& device) {
+                    return bijection(make, pass, dtype, device);
+                });
         }
     }
 }

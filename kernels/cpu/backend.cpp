@@ -111,21 +111,20 @@ public:
     }
 
 private:
-    /// Each tile goes over all weights and their gradients, so more rows pay where those outgrow
-    /// the caches, and in any backward pass whose tile still fits in the second one.
+    /// Each tile goes over all weights and their gradients, so twice the rows pay where those
+    /// outgrow the caches, and in any backward pass whose tile still fits in the second one. With
+    /// yet more, the input of one wide product would not fit there.
     [[nodiscard]] int tile_height(std::int64_t rows_a_thread) const {
         constexpr std::size_t cache = 1 << 20;
         const Program& program = resident_.program();
         const int least = program.tiling.variant;
-        if (program.solver || least == 1) return least;
+        const int tall = 2 * least;
+        if (program.solver || least == 1 || tall > rows_a_thread) return least;
         const bool streams =
             resident_.gradient_bytes() > 2 * cache ||
             program.packings[0].weights.size() * size_of(resident_.dtype()) > 24 * cache;
-        int rows = (streams ? 2 : 1) * (program.has_gradients() ? 2 : 1) * least;
-        while (rows > least &&
-               (rows > rows_a_thread || tile_bytes(rows) > (streams ? 64 : 1) * cache))
-            rows /= 2;
-        return rows;
+        const std::size_t room = streams ? 64 * cache : program.has_gradients() ? cache : 0;
+        return tile_bytes(tall) <= room ? tall : least;
     }
 
     /// Vectors read past the last slot: by four registers, or in a transpose by a vector of slots.

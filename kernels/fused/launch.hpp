@@ -20,7 +20,7 @@ struct Array {
     template <class T>
     [[nodiscard]] FLOWGPU_INLINE T* row(std::int64_t index) const {
         index += first;
-        if (repeat != 1) index /= repeat;
+        if (repeat > 1) index /= repeat;  // given `!= 1`, GCC drops the test and always divides
         if (period != 0) index %= period;
         return static_cast<T*>(data) + index * stride;
     }

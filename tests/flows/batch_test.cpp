@@ -128,7 +128,7 @@ TEST(OneRow, DrawsWhatItDrawsInABatchThroughWideSweeps) {
     }
 }
 
-/// The gradients of this flow outgrow the cache, so a large batch gets the tallest tiles.
+/// The gradients of this flow outgrow the cache, so a large batch gets tall tiles.
 TEST(TallTiles, GiveTheGradientOfShortOnes) {
     const Flow flow = Flow::from_json(
         R"({"type": "NICE", "features": 4, "transforms": 1, "hidden_features": [600, 600]})",
