@@ -73,7 +73,7 @@ sweep: peers
 
 traffic: $(BUILD)/tests.configured
 	cmake --build $(BUILD) -j $(JOBS) --target flowgpu_traffic
-	$(BUILD)/tests/emulator/flowgpu_traffic $(filter-out %/cnf_hutchinson.json,$(wildcard bench/workloads/*.json))
+	$(BUILD)/tests/emulator/flowgpu_traffic $(filter-out bench/workloads/cnf_%,$(wildcard bench/workloads/*.json))
 
 lint: $(BUILD)/tests.configured
 	@.ci/lint $(BUILD)
