@@ -2,9 +2,9 @@
 # Installs whichever packages of the named groups are missing. Usage: setup.sh GROUP...
 set -euo pipefail
 
-# Each entry is a Debian package, and the program or header that shows it is already there.
 clang_runtimes="libclang-rt-22-dev:/usr/lib/llvm-22/lib/clang/22/lib/linux
                 libomp-22-dev:/usr/lib/llvm-22/lib/libomp.so"
+# Each entry is a Debian package, and the program or header that shows it is already there.
 declare -A groups=(
     [build]="g++:c++ cmake:cmake ninja-build:ninja libhwy-dev:hwy/highway.h
              nlohmann-json3-dev:nlohmann/json.hpp libcli11-dev:CLI/CLI.hpp
