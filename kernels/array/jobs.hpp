@@ -9,6 +9,7 @@
 #include "flowgpu/shape.hpp"
 #include "kernels/array/training_jobs.hpp"
 #include "kernels/fused/launch.hpp"
+#include "kernels/fused/program.hpp"
 
 namespace flowgpu::kernels {
 

@@ -8,6 +8,19 @@
 
 namespace flowgpu::kernels::ptx {
 
+// The special function unit. It takes subnormal numbers as 0, and gives 0 for them.
+
+#define FLOWGPU_SPECIAL_FUNCTION(name, instruction)           \
+    __device__ __forceinline__ float name(float x) {          \
+        asm(instruction ".approx.ftz.f32 %0, %0;" : "+f"(x)); \
+        return x;                                             \
+    }
+FLOWGPU_SPECIAL_FUNCTION(reciprocal, "rcp")    ///< to 1 unit in the last place
+FLOWGPU_SPECIAL_FUNCTION(square_root, "sqrt")  ///< likewise
+FLOWGPU_SPECIAL_FUNCTION(exp2, "ex2")          ///< to 2 units
+FLOWGPU_SPECIAL_FUNCTION(log2, "lg2")          ///< to 2 units, or between 1 / 2 and 2 to 2^-22
+#undef FLOWGPU_SPECIAL_FUNCTION
+
 /// c += a b for a 16 x 8 by 8 x 8 product across a warp. The low 13 bits of a and b are ignored.
 /// With g = lane / 4 and t = lane % 4, as (row, column):
 ///     a = (g, t), (g + 8, t), (g, t + 4), (g + 8, t + 4)      b = (t, g), (t + 4, g)

@@ -18,17 +18,30 @@ public:
           prepared_(op.prepared) {}
 
     FLOWGPU_INLINE auto operator()(int k) const { return lane_.load(first_ + k * stride_); }
-    [[nodiscard]] FLOWGPU_INLINE auto work(int k) const { return lane_.load(work_ + k * stride_); }
+    [[nodiscard]] FLOWGPU_INLINE auto work(int k) const {
+        if constexpr (in_registers) {
+            return lane_.work[k];
+        } else {
+            return lane_.load(work_ + k * stride_);
+        }
+    }
 
     [[nodiscard]] FLOWGPU_INLINE bool prepared() const { return prepared_; }
     [[nodiscard]] FLOWGPU_INLINE double constant(int i) const { return constants_[i]; }
 
     template <Lane V>
     FLOWGPU_INLINE void set_work(int k, V value) const {
-        lane_.store(work_ + k * stride_, value);
+        if constexpr (in_registers) {
+            lane_.work[k] = value;
+        } else {
+            lane_.store(work_ + k * stride_, value);
+        }
     }
 
 private:
+    /// A lane of a specialised kernel may bring temporaries of its own.
+    static constexpr bool in_registers = requires(LaneType lane) { lane.work[0]; };
+
     LaneType lane_;
     const double* constants_;
     int first_, work_, stride_;

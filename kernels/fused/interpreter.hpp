@@ -4,6 +4,7 @@
 #include "kernels/fused/mixture.hpp"
 #include "kernels/fused/movement.hpp"
 #include "kernels/fused/network.hpp"
+#include "kernels/ode/solver.hpp"
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 

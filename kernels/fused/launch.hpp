@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/fused/program.hpp"
+#include "kernels/fused/operations.hpp"
 #include "kernels/portability.hpp"
 
 namespace flowgpu::kernels {
@@ -87,26 +87,5 @@ struct ProgramView {
     std::int64_t gradient_size;
     std::int64_t narrow_gradients;  ///< where they start among the partial gradients
 };
-
-/// The side of a tensor-core fragment of weights.
-inline constexpr int fragment_side = 8;
-
-/// How many numbers a packed panel holds, biases included.
-inline int packed_size(const Tiling& tiling, int count, int depth) {
-    const bool plain = tiling.layout == Tiling::Layout::plain;
-    return round_up(count, tiling.panel_granule) *
-           (1 + (plain ? depth : round_up(depth, fragment_side)));
-}
-
-/// Where a weight lies in its packed panel. Bias `out` lies at `out`.
-inline int packed_position(const Tiling& tiling, int count, int out, int in) {
-    const int padded = round_up(count, tiling.panel_granule);
-    if (tiling.layout == Tiling::Layout::plain) return padded * (1 + in) + out;
-    // Thread 4 g + t holds inputs t and t + 4 of column g. Columns 2 t and 2 t + 1 are given to
-    // outputs t and t + 4, so that results leave the registers without bank conflicts.
-    const int column = 2 * (out % 4) + out % 8 / 4;
-    const int thread = 4 * column + in % 4;
-    return padded * (1 + in / 8 * 8) + out / 8 * 64 + 2 * thread + in % 8 / 4;
-}
 
 }  // namespace flowgpu::kernels

@@ -18,7 +18,7 @@ inline constexpr double leak = 0.01;
 template <Lane V>
 FLOWGPU_INLINE Jet<V> sigmoid(V x) {
     const V small = exp(-abs(x));
-    const V upper = V(1) / (V(1) + small);
+    const V upper = reciprocal(V(1) + small);
     const V lower = small * upper;
     const V slope = upper * lower;
     return {select(x < V(0), lower, upper), slope,
@@ -55,7 +55,7 @@ FLOWGPU_INLINE Jet<V> activate(V x) {
         const V slope = V(-0.5) * root * root * root;
         return {root, slope, V(-1.5) * slope * root * root};
     } else if constexpr (Kind == Activation::bounded_exp) {  // exp(x / (1 + |x| / 7))
-        const V shrink = V(1) / fma(abs(x), V(1.0 / 7), V(1));
+        const V shrink = reciprocal(fma(abs(x), V(1.0 / 7), V(1)));
         const V value = exp2_bounded(x * shrink * V(1 / ln2));
         const V slope = value * shrink * shrink;
         return {value, slope,
@@ -63,7 +63,7 @@ FLOWGPU_INLINE Jet<V> activate(V x) {
     } else {
         static_assert(Kind == Activation::tanh);
         const V e = exp2_bounded(clamp(x, V(-20), V(20)) * V(2 / ln2));
-        const V gap = V(2) / (e + V(1));
+        const V gap = quotient(V(2), e + V(1));
         const V value = V(1) - gap;
         const V slope = e * gap * gap;
         return {value, slope, V(-2) * value * slope};

@@ -35,7 +35,7 @@ struct NormalBase {
 private:
     template <Lane V>
     FLOWGPU_INLINE static V surprisal(V noise, V scale) {
-        return fma(V(0.5) * noise, noise, log_positive(scale) + V(half_log_two_pi));
+        return fma(V(0.5) * noise, noise, log_summand(scale) + V(half_log_two_pi));
     }
 };
 
@@ -47,14 +47,14 @@ struct UniformBase {
     template <Lane V, class P>
     FLOWGPU_INLINE static Mapped<V> forward(const Settings& /*settings*/, P p, V x) {
         const V width = p(1) - p(0);
-        const V density = select(x < p(0) || x > p(1), V(-infinity), -log_positive(width));
+        const V density = select(x < p(0) || x > p(1), V(-infinity), -log_summand(width));
         return {(x - p(0)) / width, select(is_nan(x), x, density)};
     }
 
     template <Lane V, class P>
     FLOWGPU_INLINE static Mapped<V> inverse(const Settings& /*settings*/, P p, V noise) {
         const V width = p(1) - p(0);
-        return {at_most(fma(noise, width, p(0)), p(1)), log_positive(width)};
+        return {at_most(fma(noise, width, p(0)), p(1)), log_summand(width)};
     }
 
     template <Lane V, class P, class Exchange>

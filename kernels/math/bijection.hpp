@@ -33,16 +33,18 @@ class SoftBound {
 public:
     FLOWGPU_INLINE explicit SoftBound(double inverse_limit) : inverse_limit_(inverse_limit) {}
 
-    FLOWGPU_INLINE V operator()(V x) const { return x / fma(abs(x), inverse_limit_, V(1)); }
+    FLOWGPU_INLINE V operator()(V x) const {
+        return quotient(x, fma(abs(x), inverse_limit_, V(1)));
+    }
 
     /// exp of the bounded value. The change of base rides on the division.
     [[nodiscard]] FLOWGPU_INLINE V exp(V x) const {
-        return exp2_bounded(x / fma(abs(x), inverse_limit_ * V(ln2), V(ln2)));
+        return exp2_bounded(quotient(x, fma(abs(x), inverse_limit_ * V(ln2), V(ln2))));
     }
 
     /// The cotangent of x, from that of the bounded value.
     [[nodiscard]] FLOWGPU_INLINE V pull(V x, V cotangent) const {
-        return cotangent / square(fma(abs(x), inverse_limit_, V(1)));
+        return quotient(cotangent, square(fma(abs(x), inverse_limit_, V(1))));
     }
 
 private:

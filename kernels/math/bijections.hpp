@@ -12,8 +12,18 @@
 
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
+template <int Index, class First, class... Rest>
+struct Pick : Pick<Index - 1, Rest...> {};
+template <class First, class... Rest>
+struct Pick<0, First, Rest...> {
+    using Type = First;
+};
+
 template <class... Members>
 struct TypeList {
+    template <int Index>
+    using At = typename Pick<Index, Members...>::Type;
+
     /// The position of T in the list.
     template <class T>
     static constexpr int index_of() {

@@ -12,6 +12,16 @@
 #include "flowgpu/dtype.hpp"
 #include "kernels/portability.hpp"
 
+// A GPU has single instructions for some float32 functions, a rounding or two less exact than the
+// library's. The lane functions that state a range use them.
+#if defined(__CUDA_ARCH__) || defined(FLOWGPU_EMULATED)
+#include "kernels/cuda/ptx.cuh"
+#define FLOWGPU_SHORTCUT(Number, result) \
+    if constexpr (std::same_as<Number, float>) return result
+#else
+#define FLOWGPU_SHORTCUT(Number, result)
+#endif
+
 namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -63,6 +73,7 @@ FLOWGPU_INLINE bool any(bool condition) { return condition; }
 /// 2^x for |x| < 126, to 2 roundings.
 template <Real T>
 FLOWGPU_INLINE T exp2_bounded(T x) {
+    FLOWGPU_SHORTCUT(T, ptx::exp2(x));
     return std::exp2(x);
 }
 
@@ -120,6 +131,39 @@ FLOWGPU_INLINE V clamp(V x, V low, V high) {
 template <Lane V>
 FLOWGPU_INLINE V square(V x) {
     return x * x;
+}
+
+/// a / b for 2^-126 < |b| < 2^126, to 2 roundings. With a larger b it may be 0.
+template <Lane V>
+FLOWGPU_INLINE V quotient(V a, V b) {
+    FLOWGPU_SHORTCUT(V, a * ptx::reciprocal(b));
+    return a / b;
+}
+
+template <Lane V>
+FLOWGPU_INLINE V reciprocal(V x) {
+    return quotient(V(1), x);
+}
+
+/// a / b for a b that is an option, so that a specialised kernel knows its inverse.
+template <Lane V>
+FLOWGPU_INLINE V divide_by_setting(V a, double b) {
+    FLOWGPU_SHORTCUT(V, a * (V(1) / V(b)));
+    return a / V(b);
+}
+
+/// The square root, to 2 roundings. Below 2^-126 it may be 0.
+template <Lane V>
+FLOWGPU_INLINE V sqrt_normal(V x) {
+    FLOWGPU_SHORTCUT(V, ptx::square_root(x));
+    return sqrt(x);
+}
+
+/// `log_positive` for a term of a sum: near x = 1, only the absolute error is small.
+template <Lane V>
+FLOWGPU_INLINE V log_summand(V x) {
+    FLOWGPU_SHORTCUT(V, ptx::log2(x) * V(ln2));
+    return log_positive(x);
 }
 
 /// a + b, except that -inf wins over NaN. A point that has left the support has density 0,

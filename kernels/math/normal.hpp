@@ -10,7 +10,7 @@ namespace flowgpu::kernels::inline FLOWGPU_TARGET {
 /// on 0 <= t <= 1. The polynomials are its Chebyshev fits, of relative error 5e-8 and 6e-17.
 template <Lane V>
 FLOWGPU_INLINE V scaled_normal_tail(V x) {
-    const V t = V(1) / fma(x, V(1 / (3 * std::numbers::sqrt2)), V(1));
+    const V t = reciprocal(fma(x, V(1 / (3 * std::numbers::sqrt2)), V(1)));
     const V u = fma(t, V(2), V(-1));
     if constexpr (is_single<V>) {
         return V(0.5) * t *

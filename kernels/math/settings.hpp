@@ -1,6 +1,5 @@
 #pragma once
 
-#include <compare>
 #include <cstdint>
 
 namespace flowgpu::kernels {
@@ -13,8 +12,6 @@ struct Settings {
     bool flag;                 ///< a bijection's own option
     double bound;              ///< half the width of the interval that the bijection bends
     double inverse_log_slope;  ///< 1 / |log slope|, for the least slope allowed
-
-    auto operator<=>(const Settings&) const = default;
 };
 
 /// What random numbers are for. Each purpose has its own sequence under one seed.

@@ -34,10 +34,10 @@ struct Spline {
         const V su = (bin.secant + bin.secant) * bin.position;
         const V sv = (bin.secant + bin.secant) * bin.remainder;
         const V q = bin.d0 * bin.remainder - bin.d1 * bin.position;
-        const V t = abs(q) + sqrt(fma(q, q, su * sv));
+        const V t = abs(q) + sqrt_normal(fma(q, q, su * sv));
         const V a = select(q < V(0), t, su);
         const V b = select(q < V(0), sv, t);
-        const V scale = V(1) / (a + b);
+        const V scale = reciprocal(a + b);
         const Curve<V> curve(bin, a * scale, b * scale);
         const Mapped<V> x =
             identity_outside(settings, y, bin.x.point(settings, curve.z), -curve.ladj());
@@ -51,12 +51,12 @@ struct Spline {
         const Curve<V> c(bin, bin.position, bin.remainder);
         const V s = bin.secant;
         const V span(2 * settings.bound);
-        const V over_numerator = V(1) / c.slope_numerator;
+        const V over_numerator = reciprocal(c.slope_numerator);
         const V tilt = c.rest - c.z;
         const V ladj_by_z = V(2) * ((bin.d1 * c.z + s * tilt - bin.d0 * c.rest) * over_numerator -
                                     (bin.d0 + bin.d1 - s - s) * tilt * c.over_denominator);
-        const V over_width = V(1) / bin.x.fraction();
-        const V ladj_by_x = ladj_by_z * over_width / span;
+        const V over_width = reciprocal(bin.x.fraction());
+        const V ladj_by_x = quotient(ladj_by_z * over_width, span);
 
         const auto outside = is_outside(settings, x);
         const Mapped<V> g =
@@ -78,7 +78,7 @@ struct Spline {
         const int bins = settings.size;
         pull_axis(settings, p, 0, bin.x, bin.index, -g_x, -fma(g_log_s, over_width, g_x * c.z));
         pull_axis(settings, p, bins, bin.y, bin.index, g_y,
-                  fma(g_y, c.rise(), g_log_s / bin.y.fraction()));
+                  fma(g_y, c.rise(), quotient(g_log_s, bin.y.fraction())));
         const SoftBound<V> bounded(settings.inverse_log_slope);
         const V g_left = bounded.pull(bin.raw_d0, g_log_d0);
         const V g_right = bounded.pull(bin.raw_d1, g_log_d1);
@@ -129,14 +129,14 @@ private:
               both(z * rest),
               secant(bin.secant),
               top(fma(secant, z2, bin.d0 * both)),
-              over_denominator(V(1) / (top + fma(secant, rest2, bin.d1 * both))),
+              over_denominator(reciprocal(top + fma(secant, rest2, bin.d1 * both))),
               slope_numerator(fma(bin.d0, rest2, fma(bin.d1, z2, (secant + secant) * both))) {}
 
         [[nodiscard]] FLOWGPU_INLINE V rise() const { return top * over_denominator; }
         [[nodiscard]] FLOWGPU_INLINE V slope() const {
             return square(secant * over_denominator) * slope_numerator;
         }
-        [[nodiscard]] FLOWGPU_INLINE V ladj() const { return log_positive(slope()); }
+        [[nodiscard]] FLOWGPU_INLINE V ladj() const { return log_summand(slope()); }
     };
 
     /// Finds the bin that holds `value`, along y if `Inverse`. Leaves the bins' sizes in `work`.
@@ -161,9 +161,10 @@ private:
 
         // The running sums below repeat those above, so the last knot is the total to the bit.
         const V bound(settings.bound);
-        const V target = clamp((value + bound) / (bound + bound), V(0), V(1)) * total_along;
-        Extent<V> a{V(0), p.work(along), V(1) / total_along};
-        Extent<V> b{V(0), p.work(across), V(1) / total_across};
+        const V target =
+            clamp(divide_by_setting(value + bound, 2 * settings.bound), V(0), V(1)) * total_along;
+        Extent<V> a{V(0), p.work(along), reciprocal(total_along)};
+        Extent<V> b{V(0), p.work(across), reciprocal(total_across)};
         V knot_along = a.size;
         V knot_across = b.size;
         V index(0);
@@ -190,7 +191,7 @@ private:
         raw_d1 = select(in_previous, settings.flag ? p(3 * bins) : V(0), raw_d1);
 
         const V end = a.start + a.size;
-        const V over_size = V(1) / (end - a.start);
+        const V over_size = reciprocal(end - a.start);
         const Extent<V>& x = Inverse ? b : a;
         const Extent<V>& y = Inverse ? a : b;
         const SoftBound<V> bounded_slope(settings.inverse_log_slope);
@@ -199,7 +200,7 @@ private:
                 index,
                 (target - a.start) * over_size,
                 (end - target) * over_size,
-                y.fraction() / x.fraction(),
+                quotient(y.fraction(), x.fraction()),
                 bounded_slope.exp(raw_d0),
                 bounded_slope.exp(raw_d1),
                 raw_d0,

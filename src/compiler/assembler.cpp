@@ -1,7 +1,8 @@
 #include "src/compiler/assembler.hpp"
 
 #include <algorithm>
-#include <map>
+
+#include "kernels/first_fit.hpp"
 
 namespace flowgpu::compiler {
 namespace {
@@ -63,7 +64,7 @@ std::vector<const Instruction*> Assembler::live_instructions() const {
 }
 
 std::vector<int> Assembler::place_buffers(const std::vector<const Instruction*>& live,
-                                          int& slots) const {
+                                          kernels::Program& program) const {
     std::vector<const Instruction*> last_use(sizes_.size());
     for (const Instruction* instruction : live) {
         for_each_buffer(*instruction, [&](int buffer) { last_use[buffer] = instruction; });
@@ -73,22 +74,21 @@ std::vector<int> Assembler::place_buffers(const std::vector<const Instruction*>&
             for_each_buffer(*instruction, [&](int buffer) { last_use[buffer] = nullptr; });
     }
     std::vector<int> starts(sizes_.size(), kernels::none);
-    std::map<int, int> taken;  // start -> end
+    kernels::FirstFit slots;
     for (const Instruction* instruction : live) {
         for_each_buffer(*instruction, [&](int buffer) {
             if (starts[buffer] != kernels::none) return;
             const int size = std::max(sizes_[buffer], 1);
-            int start = 0;
-            for (const auto& [begin, end] : taken) {
-                if (start + size <= begin) break;
-                start = end;
+            if (!program.tiling.generated) {
+                starts[buffer] = slots.take(size);
+                program.slots = slots.peak();
+                return;
             }
-            starts[buffer] = start;
-            taken[start] = start + size;
-            slots = std::max(slots, start + size);
+            program.buffers.push_back(starts[buffer] = program.slots);
+            program.slots += size;
         });
         for_each_buffer(*instruction, [&](int buffer) {
-            if (last_use[buffer] == instruction) taken.erase(starts[buffer]);
+            if (last_use[buffer] == instruction) slots.release(starts[buffer]);
         });
     }
     return starts;
@@ -98,7 +98,7 @@ std::optional<kernels::Program> Assembler::assemble(const kernels::Tiling& tilin
     kernels::Program program;
     program.tiling = tiling;
     const std::vector<const Instruction*> live = live_instructions();
-    Linker linker(program, place_buffers(live, program.slots));
+    Linker linker(program, place_buffers(live, program));
     if (program.slots > tiling.max_slots) return std::nullopt;
     for (const Instruction* instruction : live) {
         linker.set_narrow(instruction->narrow);

@@ -67,8 +67,9 @@ public:
 
 private:
     [[nodiscard]] std::vector<const Instruction*> live_instructions() const;
-    /// The first slot of each buffer.
-    std::vector<int> place_buffers(const std::vector<const Instruction*>& live, int& slots) const;
+    /// The first slot of each buffer. It counts the program's slots too.
+    std::vector<int> place_buffers(const std::vector<const Instruction*>& live,
+                                   kernels::Program& program) const;
 
     std::vector<int> sizes_;
     std::vector<Instruction> instructions_;

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "flowgpu/error.hpp"
-#include "kernels/fused/launch.hpp"
 
 namespace flowgpu::compiler {
 namespace {

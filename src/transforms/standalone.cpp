@@ -73,12 +73,12 @@ void write_program(Builder& builder, const Univariate& univariate, bool inverse)
 /// These programs have no weights, so each thread remembers the ones that it has used.
 const kernels::Executable& executable_for(const Univariate& univariate, bool inverse,
                                           Gradients gradients, const Tensor& like) {
-    using Key = std::tuple<kernels::Settings, bool, Gradients, DType, Device::Kind, int>;
     constexpr std::size_t most_remembered = 256;
-    thread_local std::map<Key, std::unique_ptr<kernels::Executable>> known;
     const Device& device = like.device();
-    const Key key{univariate.settings, inverse,       gradients,
-                  like.dtype(),        device.kind(), device.index()};
+    const auto& [kind, size, count, flag, bound, slope] = univariate.settings;
+    std::tuple key{kind,    size,      count,        flag,          bound,         slope,
+                   inverse, gradients, like.dtype(), device.kind(), device.index()};
+    thread_local std::map<decltype(key), std::unique_ptr<kernels::Executable>> known;
     if (const auto found = known.find(key); found != known.end()) return *found->second;
 
     if (known.size() == most_remembered) known.clear();

@@ -4,7 +4,7 @@ set_source_files_properties(${flowgpu_cuda_sources} PROPERTIES LANGUAGE CXX COMP
 set_source_files_properties(emulator_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_library(flowgpu_emulation INTERFACE)
 target_include_directories(flowgpu_emulation INTERFACE include)
-target_compile_definitions(flowgpu_emulation INTERFACE FLOWGPU_TARGET=gpu)
+target_compile_definitions(flowgpu_emulation INTERFACE FLOWGPU_TARGET=gpu FLOWGPU_EMULATED)
 target_link_libraries(flowgpu_emulation INTERFACE flowgpu_internal OpenMP::OpenMP_CXX Boost::context)
 
 set(tile_kernels ${flowgpu_cuda_sources})
