@@ -27,13 +27,23 @@ else()
 endif()
 set(flowgpu_cpu_objects ${cpu_objects} PARENT_SCOPE)
 
+# The generator needs no toolkit. It carries the text of the headers that its code calls.
+file(GLOB generator_sources CONFIGURE_DEPENDS generator/*.cpp)
+file(GLOB device_headers CONFIGURE_DEPENDS portability.hpp math/* fused/* warp/* cuda/*.cuh ../include/flowgpu/dtype.hpp)
+set(embed ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake)
+add_custom_command(OUTPUT device_headers.cpp DEPENDS ${embed} ${device_headers} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/device_headers.cpp -P ${embed})
+add_library(flowgpu_generator OBJECT ${generator_sources} device_headers.cpp)
+target_link_libraries(flowgpu_generator PRIVATE flowgpu_internal)
+target_compile_options(flowgpu_generator PRIVATE $<$<CONFIG:Release>:-O1>)
+
 # The tests compile these a second time, as C++, for the emulator.
-set(cuda_sources cuda/backend.cpp cuda/blas.cpp cuda/runtime.cpp cuda/fused.cu cuda/jobs.cu cuda/solver.cu cuda/sort.cu cuda/wide.cu)
+set(cuda_sources cuda/backend.cpp cuda/blas.cpp cuda/runtime.cpp cuda/fused.cu cuda/jobs.cu cuda/solver.cu cuda/sort.cu cuda/specialised.cu cuda/wide.cu)
 list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(flowgpu_cuda_sources ${cuda_sources} PARENT_SCOPE)
 
 if(flowgpu_has_cuda)
-  add_library(flowgpu_cuda OBJECT ${cuda_sources} cuda/blas_loader.cpp)
+  add_library(flowgpu_cuda OBJECT ${cuda_sources} cuda/blas_loader.cpp cuda/driver.cpp cuda/nvrtc.cpp)
   target_include_directories(flowgpu_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_compile_definitions(flowgpu_cuda PRIVATE FLOWGPU_TARGET=gpu FLOWGPU_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
   target_compile_options(flowgpu_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr -Xptxas=-warn-spills>)

@@ -38,6 +38,16 @@ struct Usage {
     bool solves = false;    ///< it has a Solver
     bool mixed = false;     ///< a float64 program whose networks run in float32
     bool tf32 = false;      ///< products may round their operands to 10 bits
+    Kernels kernels = Kernels::automatic;
+};
+
+/// Writes a program for a tiling that any program fits.
+using Emit = std::function<Program(const Tiling&)>;
+
+/// Says why a program cannot have a kernel of its own.
+class NotSpecialised : public DeviceError {
+public:
+    using DeviceError::DeviceError;
 };
 
 class Backend {
@@ -79,6 +89,13 @@ public:
                                                       const Device& device) const = 0;
     [[nodiscard]] virtual std::unique_ptr<Executable> load(Program program, const Usage& usage,
                                                            const Device& device) const = 0;
+    /// The program as a kernel of its own, for any number of rows, but without gradients of the
+    /// parameters. Throws NotSpecialised.
+    [[nodiscard]] virtual std::unique_ptr<Executable> specialise(const Emit& /*emit*/,
+                                                                 const Usage& /*usage*/,
+                                                                 const Device& /*device*/) const {
+        throw NotSpecialised("this device has no specialised kernels");
+    }
 };
 
 inline constexpr std::size_t workspace_alignment = 256;

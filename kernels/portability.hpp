@@ -13,12 +13,17 @@
 #define FLOWGPU_INLINE __host__ __device__ __forceinline__
 #define FLOWGPU_DEVICE __device__ __forceinline__
 #define FLOWGPU_STEP __device__ __forceinline__
+#define FLOWGPU_OUT_OF_LINE __device__ __noinline__
+#define FLOWGPU_PRAGMA(text) _Pragma(#text)
+#define FLOWGPU_UNROLL_BY(count) FLOWGPU_PRAGMA(unroll count)
 #define FLOWGPU_UNROLL _Pragma("unroll")
 #define FLOWGPU_NO_UNROLL _Pragma("unroll 1")
 #else
 #define FLOWGPU_INLINE [[gnu::always_inline]] inline
 #define FLOWGPU_DEVICE inline
 #define FLOWGPU_STEP [[gnu::noinline, gnu::flatten]]
+#define FLOWGPU_OUT_OF_LINE
+#define FLOWGPU_UNROLL_BY(count)
 #define FLOWGPU_UNROLL _Pragma("GCC unroll 16")
 #define FLOWGPU_NO_UNROLL
 #endif

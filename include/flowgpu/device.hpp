@@ -55,6 +55,20 @@ private:
     CUstream_st* stream_ = nullptr;
 };
 
+/// What runs a flow on CUDA. The gradient of the parameters always comes from the interpreter.
+enum class Kernels : std::uint8_t {
+    /// What the environment variable FLOWGPU_KERNELS names. Without it, a kernel that is compiled
+    /// for
+    /// the flow where there can be one, and else the interpreter.
+    automatic,
+    /// Never the interpreter: where there can be no such kernel, a call throws DeviceError.
+    specialised,
+    interpreter
+};
+
+/// From "auto", "specialised" or "interpreter". Throws ArgumentError.
+Kernels parse_kernels(std::string_view name);
+
 /// Owns a stream of its own on a device. On the CPU, where calls are synchronous, it is empty.
 class Stream {
 public:

@@ -21,6 +21,9 @@ class Model;
 
 class NormalizingFlow;
 
+/// The evaluations that have a kernel each.
+enum class Method : std::uint8_t { log_prob, score, forward, inverse, sample, sample_and_log_prob };
+
 struct FlowOptions {
     Device device;
     /// By default float32, or float64 for a file that holds float64 weights.
@@ -33,6 +36,7 @@ struct FlowOptions {
     bool mixed_precision = false;
     /// Layer types of your own, by the names that definitions call them.
     std::map<std::string, LayerFactory> types;
+    Kernels kernels = Kernels::automatic;
 
     /// From the names that Device::parse takes, and "float32", "float64", "mixed" or "" for the
     /// default. `threads` applies to a CPU.
@@ -162,6 +166,8 @@ public:
     /// Compiles what the `_into` methods run, so that they start warm, and returns how many bytes
     /// of workspace are enough for any of them.
     std::size_t prepare() const;
+    /// The same for some methods alone. On CUDA each takes seconds, unless its kernel is cached.
+    std::size_t prepare(const std::vector<Method>& methods) const;
 
     /// For the library's own use.
     [[nodiscard]] flows::Model& model() const { return *model_; }

@@ -6,6 +6,7 @@
 #include "flowgpu/bijections.hpp"
 #include "flowgpu/error.hpp"
 #include "flowgpu/flow.hpp"
+#include "flowgpu/kernels.hpp"
 #include "flowgpu/losses.hpp"
 #include "flowgpu/ode.hpp"
 #include "flowgpu/ops.hpp"

@@ -138,6 +138,12 @@ public:
         const bool fused = program.tiling.layout == Tiling::Layout::fragments;
         return (fused ? load_fused : load_wide)(std::move(program), usage, device);
     }
+
+    [[nodiscard]] std::unique_ptr<Executable> specialise(const Emit& emit, const Usage& usage,
+                                                         const Device& device) const override {
+        const CurrentDevice current(device.index());
+        return load_specialised(emit, usage, device);
+    }
 };
 
 }  // namespace

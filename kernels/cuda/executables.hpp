@@ -29,6 +29,10 @@ void with_partial_gradients(const Resident& resident, std::int64_t parts, const 
 std::vector<Tiling> fused_tilings(const Usage& usage, const Device& device);
 std::unique_ptr<Executable> load_fused(Program program, const Usage& usage, const Device& device);
 
+/// The whole program in a kernel that is generated for it. Throws NotSpecialised.
+std::unique_ptr<Executable> load_specialised(const Emit& emit, const Usage& usage,
+                                             const Device& device);
+
 /// An ODE solve in one kernel. It takes the fused tilings, and keeps a tile that outgrows shared
 /// memory in global memory.
 std::unique_ptr<Executable> load_solver(Program program, const Usage& usage, const Device& device);

@@ -60,7 +60,7 @@ std::vector<Tiling> fused_tilings(const Usage& usage, const Device& device) {
         usage.dtype == DType::float32 ? 4 * tile_pitch<float> : 8 * tile_pitch<double>;
     const int most_slots = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device) / slot_bytes;
     const auto tiling = [&](int warps, int resident_blocks, int group_features) {
-        return Tiling{.name = "fused tensor-core kernel",
+        return Tiling{.name = "interpreter",
                       .variant = 0,
                       .max_slots = most_slots / resident_blocks,
                       .layout = Tiling::Layout::fragments,

@@ -4,8 +4,8 @@
 // 32 x 8 "long" operand by up to four 8 x 8 "short" ones at each step. With g = lane / 4 and
 // t = lane % 4, a thread holds two inner positions of each, and four of the 32 long positions.
 
-#include "kernels/cuda/ptx.cuh"
 #include "kernels/cuda/runtime.hpp"
+#include "kernels/cuda/split.cuh"
 #include "kernels/fused/tile.hpp"
 #include "kernels/math/activations.hpp"
 
@@ -17,72 +17,6 @@ inline constexpr int max_fragments = 4;
 /// The padding puts the slots t = 0 to 3 that a quarter warp reads in different banks.
 template <Real T>
 inline constexpr int tile_pitch = tile_rows + 32 / static_cast<int>(sizeof(T));
-
-/// An operand of the tensor cores. They keep 10 bits of a float, so a float is the sum of two
-/// parts, and a product is three of their four cross terms (3xTF32).
-template <Real T>
-struct Split {
-    T value;
-    FLOWGPU_DEVICE static Split of(T x) { return {x}; }
-    FLOWGPU_DEVICE static Split of_weight(T x) { return {x}; }
-    [[nodiscard]] FLOWGPU_DEVICE T whole() const { return value; }
-};
-
-template <>
-struct Split<float> {
-    float high, low;
-
-    FLOWGPU_DEVICE static Split of(float x) {
-        // Truncating is one instruction, and unlike rounding by an added bit it keeps NaN as NaN.
-        const float high = __uint_as_float(__float_as_uint(x) & 0xFFFFE000U);
-        return {high, x - high};
-    }
-    /// Weights are split once, so they can afford rounding, which leaves the error without a bias.
-    FLOWGPU_DEVICE static Split of_weight(float x) {
-        const float high = is_nan(x) ? x : of(__uint_as_float(__float_as_uint(x) + 0x1000U)).high;
-        return {high, x - high};
-    }
-    [[nodiscard]] FLOWGPU_DEVICE float whole() const { return high + low; }
-};
-
-/// Numbers that move in one instruction.
-template <class T, int Count>
-struct alignas(sizeof(T) * Count) Bundle {
-    T at[Count];
-};
-
-/// sums[c][j] += sum over both h of longer[h][j] * shorter[h], for column 2 t + c.
-FLOWGPU_DEVICE void multiply_add(float (&sums)[2][4], const Split<float> (&longer)[2][4],
-                                 const Split<float> (&shorter)[2], bool tf32) {
-    FLOWGPU_UNROLL
-    for (int j = 0; j < 4; j += 2) {
-        const float a_high[4] = {longer[0][j].high, longer[0][j + 1].high, longer[1][j].high,
-                                 longer[1][j + 1].high};
-        const float a_low[4] = {longer[0][j].low, longer[0][j + 1].low, longer[1][j].low,
-                                longer[1][j + 1].low};
-        const float b_high[2] = {shorter[0].high, shorter[1].high};
-        const float b_low[2] = {shorter[0].low, shorter[1].low};
-        // Tensor cores truncate as they add, so the running sums are kept outside them.
-        float c[4] = {};
-        if (!tf32) {
-            ptx::mma_tf32(c, a_low, b_high);
-            ptx::mma_tf32(c, a_high, b_low);
-        }
-        ptx::mma_tf32(c, a_high, b_high);
-        sums[0][j] += c[0];
-        sums[1][j] += c[1];
-        sums[0][j + 1] += c[2];
-        sums[1][j + 1] += c[3];
-    }
-}
-
-FLOWGPU_DEVICE void multiply_add(double (&sums)[2][4], const Split<double> (&longer)[2][4],
-                                 const Split<double> (&shorter)[2], bool /*tf32*/) {
-    double a[2][4];
-    FLOWGPU_UNROLL
-    for (int i = 0; i < 8; ++i) a[i / 4][i % 4] = longer[i / 4][i % 4].value;
-    ptx::mma_f64(sums, a, {shorter[0].value, shorter[1].value});
-}
 
 /// The products that one warp does. The count of fragments is a run-time value that is the same
 /// across the warp, so the loops over them are unrolled and predicated.

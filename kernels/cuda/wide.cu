@@ -171,7 +171,7 @@ private:
 }  // namespace
 
 Tiling wide_tiling() {
-    return {.name = "cuBLAS and stand-alone kernels",
+    return {.name = "interpreter with cuBLAS",
             .variant = 0,
             .max_slots = std::numeric_limits<std::int32_t>::max(),
             .layout = Tiling::Layout::plain,

@@ -17,9 +17,15 @@ public:
           stride_(op.parameter_stride),
           prepared_(op.prepared) {}
 
-    FLOWGPU_INLINE auto operator()(int k) const { return lane_.load(first_ + k * stride_); }
+    FLOWGPU_INLINE auto operator()(int k) const {
+        if constexpr (is_own) {
+            return lane_.parameter(k);
+        } else {
+            return lane_.load(first_ + k * stride_);
+        }
+    }
     [[nodiscard]] FLOWGPU_INLINE auto work(int k) const {
-        if constexpr (in_registers) {
+        if constexpr (is_own) {
             return lane_.work[k];
         } else {
             return lane_.load(work_ + k * stride_);
@@ -31,7 +37,7 @@ public:
 
     template <Lane V>
     FLOWGPU_INLINE void set_work(int k, V value) const {
-        if constexpr (in_registers) {
+        if constexpr (is_own) {
             lane_.work[k] = value;
         } else {
             lane_.store(work_ + k * stride_, value);
@@ -39,8 +45,9 @@ public:
     }
 
 private:
-    /// A lane of a specialised kernel may bring temporaries of its own.
-    static constexpr bool in_registers = requires(LaneType lane) { lane.work[0]; };
+    /// A lane of a specialised kernel may find its parameters itself, and keep temporaries in
+    /// registers.
+    static constexpr bool is_own = requires(LaneType lane) { lane.work[0]; };
 
     LaneType lane_;
     const double* constants_;

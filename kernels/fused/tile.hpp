@@ -65,16 +65,12 @@ FLOWGPU_INLINE void move_number(T* row, int column, T& cell) {
 /// `for_each_number(count, f)` calls `f(item, row)` likewise, one number at a time, and
 /// `for_each_row(f)` calls `f(row)`.
 ///
-/// `transfer(op, row)` moves numbers between the tile and the rows at `row(i)`, as `move_number`
-/// does.
-///
-/// A tile that trains also has `transpose` and `outer_product`, and one that mixes precisions has
-/// `narrow()`.
+/// An interpreter's tile also has `product`, `barrier` and `transfer(op, row)`, which moves numbers
+/// between the tile and the rows at `row(i)` as `move_number` does. One that trains has `transpose`
+/// and `outer_product`, and one that mixes precisions has `narrow()`.
 template <class T>
-concept Tile = Lane<typename T::Value> && requires(const T tile, Product product) {
+concept Tile = Lane<typename T::Value> && requires(const T tile) {
     { tile.scratch } -> std::convertible_to<typename T::Scalar*>;
-    tile.product(product);
-    tile.barrier();
 };
 
 }  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

@@ -28,9 +28,9 @@ FLOWGPU_INLINE Jet<V> sigmoid(V x) {
 template <Activation Kind, Lane V>
 FLOWGPU_INLINE Jet<V> activate(V x) {
     if constexpr (Kind == Activation::relu) {
-        return {at_least(x, V(0)), select(x > V(0), V(1), V(0)), V(0)};
+        return {larger(x, V(0)), select(x > V(0), V(1), V(0)), V(0)};
     } else if constexpr (Kind == Activation::leaky_relu) {
-        return {at_least(x, V(leak) * x), select(x > V(0), V(1), V(leak)), V(0)};
+        return {larger(x, V(leak) * x), select(x > V(0), V(1), V(leak)), V(0)};
     } else if constexpr (Kind == Activation::elu) {
         // Hidden units are summed, so it is the absolute error that counts: no need for expm1.
         const V e = exp2_bounded(clamp(x, V(-80), V(0)) * V(1 / ln2));

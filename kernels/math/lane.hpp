@@ -133,6 +133,13 @@ FLOWGPU_INLINE V square(V x) {
     return x * x;
 }
 
+/// `at_least` for a limit that is NaN only if x is.
+template <Lane V>
+FLOWGPU_INLINE V larger(V x, V low) {
+    FLOWGPU_SHORTCUT(V, ptx::maximum(x, low));
+    return at_least(x, low);
+}
+
 /// a / b for 2^-126 < |b| < 2^126, to 2 roundings. With a larger b it may be 0.
 template <Lane V>
 FLOWGPU_INLINE V quotient(V a, V b) {

@@ -14,6 +14,11 @@ inline constexpr int check_failed = 1;
 inline constexpr int bad_call = 2;
 inline constexpr int rows_failed = 3;
 
+inline const std::vector<std::pair<std::string, Method>> method_names{
+    {"log_prob", Method::log_prob}, {"score", Method::score},
+    {"forward", Method::forward},   {"inverse", Method::inverse},
+    {"sample", Method::sample},     {"sample_and_log_prob", Method::sample_and_log_prob}};
+
 /// The options of all commands. Each command offers some of them.
 struct Arguments {
     std::vector<std::string> models;
@@ -22,6 +27,7 @@ struct Arguments {
     std::string dtype;
     int threads = 0;
     bool tf32 = false;
+    std::string kernels = "auto";
     std::uint64_t seed = 0;
     /// Set when an MPI launcher has started several ranks, with this one's own device.
     const Communicator* ranks = nullptr;
@@ -40,6 +46,10 @@ struct Arguments {
     std::vector<std::string> ops{"log_prob", "sample", "score", "train_step"};
     double seconds = 0.5;
     bool json = false;
+
+    std::string architecture = "sm_90";
+    std::string space = "flow";
+    std::vector<Method> methods;
 };
 
 int log_prob(const Arguments& arguments);
@@ -52,6 +62,8 @@ int info(const Arguments& arguments);
 int devices(const Arguments& arguments);
 int check(const Arguments& arguments);
 int bench(const Arguments& arguments);
+int write_kernels(const Arguments& arguments);
+int export_flow(const Arguments& arguments);
 
 using Command = int (*)(const Arguments&);
 /// Runs a command, on all ranks together if an MPI launcher started the program.

@@ -14,6 +14,7 @@ FlowOptions options_of(const Arguments& arguments) {
                                              arguments.dtype, arguments.threads);
     options.seed = arguments.seed;
     options.tf32 = arguments.tf32;
+    options.kernels = parse_kernels(arguments.kernels);
     return options;
 }
 

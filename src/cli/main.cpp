@@ -24,6 +24,8 @@ public:
         declare_train();
         declare_plot();
         declare_bench();
+        declare_kernels();
+        declare_export();
         command("check", "Compare this device with float64 on the CPU", check);
         command("info", "The layers, the parameter count, and which kernels will run", info);
         command("devices", "List the devices", devices, 0);
@@ -62,6 +64,9 @@ private:
             ->capture_default_str();
         sub->add_flag("--tf32", arguments_.tf32,
                       "On CUDA, round the operands of float32 products to 10 bits");
+        sub->add_option("--kernels", arguments_.kernels,
+                        "On CUDA: auto, specialised or interpreter")
+            ->capture_default_str();
         return sub;
     }
 
@@ -165,6 +170,47 @@ private:
         sub->add_option("--seconds", arguments_.seconds, "Time to spend on each measurement")
             ->capture_default_str();
         sub->add_flag("--json", arguments_.json, "Print one JSON object a line");
+    }
+
+    CLI::App* with_methods(CLI::App* sub, const std::string& by_default) {
+        sub->add_option_function<std::vector<std::string>>(
+               "--methods",
+               [this](const std::vector<std::string>& names) {
+                   for (const auto& [name, method] : method_names) {
+                       if (std::ranges::count(names, name) > 0)
+                           arguments_.methods.push_back(method);
+                   }
+               },
+               "By default " + by_default)
+            ->delimiter(',')
+            ->check(CLI::IsMember(method_names));
+        return sub;
+    }
+
+    void declare_kernels() {
+        CLI::App* sub = with_methods(
+            command("kernels", "Write the specialised CUDA kernels; needs no GPU", write_kernels),
+            "all");
+        sub->add_option("--output", arguments_.output,
+                        "The folder for log_prob.cu, log_prob.cubin and so on")
+            ->required();
+        sub->add_option("--arch", arguments_.architecture, "The card's architecture")
+            ->capture_default_str()
+            ->check([](const std::string& name) {
+                const bool valid = name.starts_with("sm_") && name.size() >= 5 &&
+                                   name.size() <= 6 &&
+                                   name.find_first_not_of("0123456789", 3) == std::string::npos;
+                return valid ? "" : "it must be sm_ and a number, such as sm_90";
+            });
+    }
+
+    void declare_export() {
+        CLI::App* sub = with_methods(
+            command("export", "Write a header that runs the flow inside your own CUDA kernel",
+                    export_flow),
+            "log_prob and sample");
+        sub->add_option("--output", arguments_.output, "The header; by default standard output");
+        sub->add_option("--namespace", arguments_.space, "Of its functions")->capture_default_str();
     }
 
     CLI::App app_{"Normalizing flows on CUDA and the CPU's vector units", "flowgpu"};

@@ -71,9 +71,12 @@ void Builder::gather(const Slots& slots, Slot run) {
 }
 
 Slot Builder::contiguous(const Slots& slots) {
-    const int count = static_cast<int>(slots.size());
-    if (slots == run_of(slots.front(), count)) return slots.front();
-    const Slot run = allocate(count);
+    return slots == run_of(slots.front(), static_cast<int>(slots.size())) ? slots.front()
+                                                                          : copy(slots);
+}
+
+Slot Builder::copy(const Slots& slots) {
+    const Slot run = allocate(static_cast<int>(slots.size()));
     gather(slots, run);
     return run;
 }

@@ -55,6 +55,11 @@ public:
     void gather(const Slots& slots, Slot run);
     /// The start of a run with these values, which is a copy unless they already form one.
     Slot contiguous(const Slots& slots);
+    /// The same for the features that a layer takes. Where the tiling wants layers of one shape to
+    /// emit the same operations, it is always a copy.
+    Slot layer_input(const Slots& slots) {
+        return tiling_.generated ? copy(slots) : contiguous(slots);
+    }
     /// out = rectifier(matrix in + addend). The rectifier is none, relu or leaky_relu.
     void product(const Matrix& matrix, Slot in, Slot out, Slot addend = {},
                  kernels::Activation rectifier = kernels::Activation::none);
@@ -130,6 +135,7 @@ private:
     void emit(Slots reads, Slots writes, std::function<kernels::Op(Linker&)> link) {
         assembler_.emit({std::move(reads), std::move(writes), std::move(link), narrow_, once_});
     }
+    Slot copy(const Slots& slots);
     void record(std::function<void()> emit_adjoint);
     void unwind(std::size_t mark);
     /// Runs `body` without leaving notes.

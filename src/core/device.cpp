@@ -76,4 +76,12 @@ void Device::synchronize() const { kernels::backend_of(*this).synchronize(*this)
 Stream::Stream(const Device& device)
     : handle_(kernels::backend_of(device).make_stream(device)), device_(device.on(handle_.get())) {}
 
+Kernels parse_kernels(std::string_view name) {
+    if (name == "auto") return Kernels::automatic;
+    if (name == "specialised" || name == "specialized") return Kernels::specialised;
+    if (name == "interpreter") return Kernels::interpreter;
+    throw ArgumentError(
+        message("the kernels must be 'auto', 'specialised' or 'interpreter', not '", name, "'"));
+}
+
 }  // namespace flowgpu

@@ -11,6 +11,12 @@ namespace {
 /// The programs are those of the tasks, and then this: draws without their log density.
 constexpr int bare_draws = 4;
 
+int variant_of(const Use& use) {
+    const bool bare =
+        use.task == Task::sample && use.gradients == Gradients::none && !use.wants_ladj;
+    return bare ? bare_draws : static_cast<int>(use.task);
+}
+
 }  // namespace
 
 Chain::Chain(Parts parts, const std::shared_ptr<const nn::Parameters>& parameters,
@@ -56,30 +62,23 @@ void Chain::write_program(Builder& builder, Task task, bool with_ladj) const {
 
 void Chain::run(Task task, Gradients gradients, const kernels::Launch& launch,
                 const Device& device) const {
-    const bool bare =
-        task == Task::sample && gradients == Gradients::none && launch.arrays[ladj].data == nullptr;
-    programs_.get(bare ? bare_draws : static_cast<int>(task), gradients, launch.rows, device)
-        .executable->run(launch, device);
+    const int variant = variant_of({task, gradients, launch.arrays[ladj].data != nullptr});
+    programs_.get(variant, gradients, launch.rows, device).executable->run(launch, device);
 }
 
-std::size_t Chain::prepare() const {
-    std::size_t bytes = parts_.base != nullptr ? programs_.prepare(bare_draws, Gradients::none) : 0;
-    for (const Task task : {Task::forward, Task::inverse, Task::log_prob, Task::sample}) {
-        const bool offered =
-            parts_.base != nullptr || task == Task::forward || task == Task::inverse;
-        if (offered)
-            bytes = std::max(bytes, programs_.prepare(static_cast<int>(task), Gradients::none));
-    }
-    return std::max(
-        bytes,
-        programs_.prepare(static_cast<int>(parts_.base != nullptr ? Task::log_prob : Task::forward),
-                          Gradients::inputs));
+std::size_t Chain::prepare(const Use& use) const {
+    return programs_.prepare(variant_of(use), use.gradients);
 }
 
-std::string Chain::kernel_name(Task task) const {
-    return programs_
-        .get(static_cast<int>(task), Gradients::none, 1 << 20, parameters().flat().device())
+std::string Chain::kernel_name(const Use& use) const {
+    return programs_.get(variant_of(use), use.gradients, 1 << 20, parameters().flat().device())
         .name;
+}
+
+kernels::generator::Generated Chain::generate(const Use& use,
+                                              const kernels::generator::Target& target,
+                                              const std::string& name) const {
+    return programs_.generate(variant_of(use), use.gradients, target, name);
 }
 
 }  // namespace flowgpu::flows

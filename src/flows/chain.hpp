@@ -22,8 +22,12 @@ public:
     Chain(Parts parts, const std::shared_ptr<const nn::Parameters>& parameters,
           kernels::Usage usage);
 
-    [[nodiscard]] std::string kernel_name(Task task) const override;
-    [[nodiscard]] std::size_t prepare() const override;
+    [[nodiscard]] std::string kernel_name(const Use& use) const override;
+    [[nodiscard]] std::size_t prepare(const Use& use) const override;
+    /// The code of a specialised kernel. Throws NotSpecialised.
+    [[nodiscard]] kernels::generator::Generated generate(const Use& use,
+                                                         const kernels::generator::Target& target,
+                                                         const std::string& name) const;
 
 private:
     void run(Task task, Gradients gradients, const kernels::Launch& launch,

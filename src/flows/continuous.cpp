@@ -41,7 +41,8 @@ kernels::Launch part_of(kernels::Launch launch, std::int64_t first, std::int64_t
 Continuous::Continuous(ode::NetworkOde ode, const SegmentSetting& setting)
     : Stage(setting.parameters, ode.field.options().features),
       ode_(std::make_shared<ode::NetworkOde>(std::move(ode))),
-      programs_(*setting.parameters, {.solves = true, .tf32 = setting.usage.tf32},
+      programs_(*setting.parameters,
+                {.solves = true, .tf32 = setting.usage.tf32, .kernels = setting.usage.kernels},
                 [this](compiler::Builder& builder, int variant) {
                     ode_->write_program(builder, variant / 2 == 1, variant % 2 == 1);
                 }),
@@ -50,21 +51,17 @@ Continuous::Continuous(ode::NetworkOde ode, const SegmentSetting& setting)
                        std::make_shared<Velocity>(ode_)},
           setting.parameters, setting.usage)) {}
 
-std::string Continuous::kernel_name(Task task) const {
-    return message("ODE solver on ",
-                   programs_
-                       .get(variant_of(task, task == Task::forward), Gradients::none, 1 << 20,
-                            parameters().flat().device())
-                       .name);
+std::string Continuous::kernel_name(const Use& use) const {
+    return "ODE solver on " + programs_
+                                  .get(variant_of(use.task, use.wants_ladj), use.gradients, 1 << 20,
+                                       parameters().flat().device())
+                                  .name;
 }
 
-std::size_t Continuous::prepare() const {
-    std::size_t bytes = 0;
-    for (int variant = 0; variant < 4; ++variant) {
-        bytes = std::max({bytes, programs_.prepare(variant, Gradients::none),
-                          variant % 2 == 1 ? programs_.prepare(variant, Gradients::inputs) : 0});
-    }
-    return bytes;
+/// Any call may leave out its ladj, and a backward solve starts from a forward one without it.
+std::size_t Continuous::prepare(const Use& use) const {
+    return std::max(programs_.prepare(variant_of(use.task, use.wants_ladj), use.gradients),
+                    programs_.prepare(variant_of(use.task, false), Gradients::none));
 }
 
 void Continuous::run(Task task, Gradients gradients, const kernels::Launch& launch,

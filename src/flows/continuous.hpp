@@ -11,8 +11,8 @@ class Continuous final : public Stage {
 public:
     Continuous(ode::NetworkOde ode, const SegmentSetting& setting);
 
-    [[nodiscard]] std::string kernel_name(Task task) const override;
-    [[nodiscard]] std::size_t prepare() const override;
+    [[nodiscard]] std::string kernel_name(const Use& use) const override;
+    [[nodiscard]] std::size_t prepare(const Use& use) const override;
 
     /// The vector field by itself, for flow matching. Its forward task takes the time as one more
     /// number at the end of the context.

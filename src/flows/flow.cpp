@@ -146,8 +146,9 @@ std::string Flow::summary() const {
            message("base:        ", model_->recipe().base.layer.summary,
                    "\ninputs:      ", model_->is_standardized() ? "standardised" : "as given",
                    "\ndevice:      ", device().name(), " (", device().description(),
-                   ")\nkernels:\n  log_prob:  ", model_->kernel_names(Task::log_prob),
-                   "\n  sample:    ", model_->kernel_names(Task::sample), '\n');
+                   ")\nkernels:\n  log_prob:  ", model_->kernel_names(Method::log_prob),
+                   "\n  score:     ", model_->kernel_names(Method::score),
+                   "\n  sample:    ", model_->kernel_names(Method::sample), '\n');
 }
 
 Tensor Flow::log_prob(const Tensor& x, const Tensor& context) const {
@@ -201,7 +202,16 @@ Tensor Flow::add_gradient(const Tensor& gradient, const Tensor& weights, const T
     return log_prob;
 }
 
-std::size_t Flow::prepare() const { return model_->prepare(); }
+std::size_t Flow::prepare() const {
+    return prepare({Method::log_prob, Method::score, Method::forward, Method::inverse,
+                    Method::sample, Method::sample_and_log_prob});
+}
+
+std::size_t Flow::prepare(const std::vector<Method>& methods) const {
+    std::size_t bytes = 0;
+    for (const Method method : methods) bytes = std::max(bytes, model_->prepare(method));
+    return bytes;
+}
 
 Samples Flow::rsample_and_log_prob(std::int64_t count, const Tensor& context,
                                    std::uint64_t seed) const {

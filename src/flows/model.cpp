@@ -4,6 +4,27 @@
 
 namespace flowgpu::flows {
 
+namespace {
+
+/// The same for the segments before the last chain, which have no base.
+Use without_base(Use use) {
+    use.task =
+        use.task == Task::sample || use.task == Task::inverse ? Task::inverse : Task::forward;
+    return use;
+}
+
+}  // namespace
+
+Use use_of(Method method) {
+    switch (method) {
+        case Method::log_prob: return {Task::log_prob};
+        case Method::score: return {Task::log_prob, Gradients::inputs};
+        case Method::forward: return {Task::forward};
+        case Method::inverse: return {Task::inverse};
+        default: return {Task::sample, Gradients::none, method == Method::sample_and_log_prob};
+    }
+}
+
 Model::Model(FlowRecipe recipe, std::optional<nn::Records> weights, const FlowOptions& options)
     : recipe_(std::move(recipe)),
       options_(options),
@@ -35,9 +56,11 @@ void Model::build_layers() {
             site(recipe_.single_transform ? "transform"
                                           : message("transform.transforms.", parts_.size()));
         parts_.push_back(
-            layer.build
-                ? Part{layer.build(here), {}}
-                : Part{{}, layer.build_segment(here, {parameters_, {.tf32 = options_.tf32}})});
+            layer.build ? Part{layer.build(here), {}}
+                        : Part{{},
+                               layer.build_segment(
+                                   here, {parameters_,
+                                          {.tf32 = options_.tf32, .kernels = options_.kernels}})});
     }
     base_ = recipe_.base.layer.build(site("base"));
     x_scaler_ = make_scaler("standardization.x", recipe_.widths.features);
@@ -61,9 +84,10 @@ Model::Scaler Model::make_scaler(const std::string& name, int width) {
 
 void Model::assemble() {
     const auto chain = [&](Chain::Parts parts) {
-        return std::make_shared<Chain>(
-            std::move(parts), parameters_,
-            kernels::Usage{.mixed = options_.mixed_precision, .tf32 = options_.tf32});
+        return std::make_shared<Chain>(std::move(parts), parameters_,
+                                       kernels::Usage{.mixed = options_.mixed_precision,
+                                                      .tf32 = options_.tf32,
+                                                      .kernels = options_.kernels});
     };
     const int features = recipe_.widths.features;
     const int context_width = recipe_.widths.context;
@@ -90,18 +114,24 @@ void Model::assemble() {
 
 bool Model::is_fused() const { return std::ranges::all_of(segments_, &Segment::is_fused); }
 
-std::string Model::kernel_names(Task task) const {
+std::string Model::kernel_names(Method method) const {
+    const Use use = use_of(method);
     std::string text;
     for (const SegmentPointer& segment : segments_)
-        text += segment->kernel_name(task == Task::sample ? Task::inverse : Task::forward) + "; ";
-    return text + last_->kernel_name(task);
+        text += segment->kernel_name(without_base(use)) + "; ";
+    return text + last_->kernel_name(use);
 }
 
-std::size_t Model::prepare() const {
+std::size_t Model::prepare(Method method) const {
+    const Use use = use_of(method);
+    // Several segments are differentiated through the tape, which first evaluates them.
     std::size_t bytes =
-        std::max(last_->prepare(), context_chain_ == nullptr ? 0 : context_chain_->prepare());
-    for (const SegmentPointer& segment : segments_) bytes = std::max(bytes, segment->prepare());
-    return bytes;
+        method == Method::score && !segments_.empty() ? prepare(Method::log_prob) : 0;
+    if (context_chain_ != nullptr)
+        bytes = std::max(bytes, context_chain_->prepare({Task::forward}));
+    for (const SegmentPointer& segment : segments_)
+        bytes = std::max(bytes, segment->prepare(without_base(use)));
+    return std::max(bytes, last_->prepare(use));
 }
 
 bool Model::can_standardize() const {

@@ -29,8 +29,8 @@ public:
         return !parameters_->is_loaded() && parameters_->version() == fresh_version_;
     }
     [[nodiscard]] bool is_fused() const;
-    [[nodiscard]] std::string kernel_names(Task task) const;
-    [[nodiscard]] std::size_t prepare() const;
+    [[nodiscard]] std::string kernel_names(Method method) const;
+    [[nodiscard]] std::size_t prepare(Method method) const;
 
     /// Whether a shift and a scale of x leave the flow able to describe the same data.
     [[nodiscard]] bool can_standardize() const;
@@ -87,6 +87,9 @@ private:
     std::shared_ptr<const Chain> last_;
     std::shared_ptr<const Chain> context_chain_;  ///< scales the context once for several segments
 };
+
+/// The program of a flow's last chain that a method runs.
+Use use_of(Method method);
 
 /// Checks the arguments of a task that takes rows.
 Call map_call(const Flow& flow, Task task, const Tensor& in, const Tensor& context);

@@ -1,33 +1,24 @@
 #include "src/flows/program_cache.hpp"
 
-#include "src/compiler/compile.hpp"
-
 namespace flowgpu::flows {
 
 using compiler::Gradients;
 
 const ProgramCache::Entry& ProgramCache::get(int variant, Gradients gradients, std::int64_t rows,
                                              const Device& device) const {
-    const kernels::Backend& backend = kernels::backend_of(device);
-    const bool few_rows = rows <= backend.few_rows(gradients == Gradients::all, device);
-    Entry& entry = entries_[(variant * 3 + static_cast<int>(gradients)) * 2 + (few_rows ? 1 : 0)];
+    const bool few_rows =
+        rows <= kernels::backend_of(device).few_rows(gradients == Gradients::all, device);
+    Choices& choices = choices_[variant * 3 + static_cast<int>(gradients)];
     // Weights are packed on the flow's own stream, in order with the updates to them.
     const Device& home = parameters_->flat().device();
     const bool at_home = device.stream() == home.stream();
     const std::uint64_t version = parameters_->version();
-    if ((at_home ? entry.packed : entry.settled) == version) return entry;
+    if (const Entry& warm = choices.entry(few_rows);
+        (at_home ? warm.packed : warm.settled) == version)
+        return warm;
 
     const std::scoped_lock lock(mutex_);
-    if (entry.executable == nullptr) {
-        kernels::Usage usage = usage_;
-        usage.dtype = parameters_->flat().dtype();
-        usage.gradients = gradients != Gradients::none;
-        usage.few_rows = few_rows;
-        kernels::Program program = compiler::compile(
-            usage, gradients, home, [&](compiler::Builder& builder) { writer_(builder, variant); });
-        entry.name = program.tiling.name;
-        entry.executable = backend.load(std::move(program), usage, home);
-    }
+    Entry& entry = load(choices, variant, gradients, few_rows);
     if (entry.packed != version) {
         entry.executable->pack(parameters_->current(), home);
         entry.packed = version;
@@ -39,6 +30,40 @@ const ProgramCache::Entry& ProgramCache::get(int variant, Gradients gradients, s
     return entry;
 }
 
+ProgramCache::Entry& ProgramCache::load(Choices& choices, int variant, Gradients gradients,
+                                        bool few_rows) const {
+    const Device& home = parameters_->flat().device();
+    const kernels::Usage usage = usage_for(gradients, few_rows);
+    const compiler::Write write = writer_of(variant);
+    const auto vet = [&](kernels::Executable& executable) -> std::optional<std::string> {
+        executable.pack(parameters_->current(), home);
+        return std::nullopt;
+    };
+    if (!choices.reason) {
+        compiler::Specialised own = compiler::specialise(usage, gradients, home, write, vet);
+        choices.reason = std::move(own.reason);
+        choices.many_rows.name = "specialised kernel";
+        choices.many_rows.executable = std::move(own.executable);
+        choices.specialised = choices.many_rows.executable != nullptr;
+    }
+    Entry& entry = choices.entry(few_rows);
+    if (entry.executable != nullptr) return entry;
+
+    kernels::Program program = compiler::compile(usage, gradients, home, write);
+    entry.name =
+        program.tiling.name + (choices.reason->empty() ? "" : ", since " + *choices.reason);
+    entry.executable = kernels::backend_of(home).load(std::move(program), usage, home);
+    return entry;
+}
+
+kernels::Usage ProgramCache::usage_for(Gradients gradients, bool few_rows) const {
+    kernels::Usage usage = usage_;
+    usage.dtype = parameters_->flat().dtype();
+    usage.gradients = gradients != Gradients::none;
+    usage.few_rows = few_rows;
+    return usage;
+}
+
 std::size_t ProgramCache::prepare(int variant, Gradients gradients) const {
     const Device& home = parameters_->flat().device();
     std::size_t bytes = 0;
@@ -47,8 +72,19 @@ std::size_t ProgramCache::prepare(int variant, Gradients gradients) const {
             std::max(bytes, get(variant, gradients, rows, home).executable->workspace_bytes(home));
     const std::scoped_lock lock(mutex_);
     home.synchronize();
-    for (Entry& entry : entries_) entry.settled = entry.packed.load();
+    for (Choices& choices : choices_) {
+        for (Entry* entry : {&choices.many_rows, &choices.few_rows})
+            entry->settled = entry->packed.load();
+    }
     return bytes;
+}
+
+kernels::generator::Generated ProgramCache::generate(int variant, Gradients gradients,
+                                                     const kernels::generator::Target& target,
+                                                     const std::string& name) const {
+    const kernels::Usage usage = usage_for(gradients, false);
+    return kernels::generator::generate(compiler::emitter(usage, gradients, writer_of(variant)),
+                                        usage, target, name);
 }
 
 }  // namespace flowgpu::flows

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <mutex>
 
-#include "kernels/backend.hpp"
-#include "src/compiler/builder.hpp"
+#include "kernels/generator/generator.hpp"
+#include "src/compiler/compile.hpp"
 #include "src/nn/parameters.hpp"
 
 namespace flowgpu::flows {
@@ -18,7 +18,7 @@ public:
 
     struct Entry {
         std::unique_ptr<kernels::Executable> executable;
-        const char* name = nullptr;
+        std::string name;                        ///< what runs, and why, for people
         std::atomic<std::uint64_t> packed = 0;   ///< the version of the parameters in it
         std::atomic<std::uint64_t> settled = 0;  ///< the version that other streams can see
     };
@@ -34,14 +34,35 @@ public:
     /// Compiles a variant for few rows and for many, and returns the workspace that they need.
     [[nodiscard]] std::size_t prepare(int variant, compiler::Gradients gradients) const;
 
+    /// The code of a variant's specialised kernel. Throws NotSpecialised.
+    [[nodiscard]] kernels::generator::Generated generate(int variant, compiler::Gradients gradients,
+                                                         const kernels::generator::Target& target,
+                                                         const std::string& name) const;
+
 private:
     static constexpr int variants = 5;
+
+    /// A specialised kernel serves all batches, so that a row's bits do not depend on its batch.
+    struct Choices {
+        Entry many_rows, few_rows;
+        std::atomic<bool> specialised = false;  ///< it is in `many_rows`
+        std::optional<std::string> reason;      ///< why it is not, once that has been tried
+
+        Entry& entry(bool few) { return few && !specialised ? few_rows : many_rows; }
+    };
+
+    [[nodiscard]] kernels::Usage usage_for(compiler::Gradients gradients, bool few_rows) const;
+    [[nodiscard]] compiler::Write writer_of(int variant) const {
+        return [this, variant](compiler::Builder& builder) { writer_(builder, variant); };
+    }
+    /// Returns the entry, with an executable in it.
+    Entry& load(Choices& choices, int variant, compiler::Gradients gradients, bool few_rows) const;
 
     const nn::Parameters* parameters_;
     kernels::Usage usage_;
     Writer writer_;
     mutable std::mutex mutex_;
-    mutable std::array<Entry, variants * 3 * 2> entries_;  ///< by variant, gradients and few rows
+    mutable std::array<Choices, variants * 3> choices_;  ///< by variant and gradients
 };
 
 }  // namespace flowgpu::flows

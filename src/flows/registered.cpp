@@ -84,7 +84,7 @@ public:
         return {reshape(mapped.value, call.in.shape()), reshape(mapped.ladj, call.batch)};
     }
 
-    [[nodiscard]] std::string kernel_name(Task /*task*/) const override {
+    [[nodiscard]] std::string kernel_name(const Use& /*use*/) const override {
         return "tensor operations";
     }
     [[nodiscard]] bool is_fused() const override { return false; }

@@ -16,10 +16,12 @@ public:
         opposite.task = flipped(call.task);
         return segment_->apply(opposite);
     }
-    [[nodiscard]] std::string kernel_name(Task task) const override {
-        return segment_->kernel_name(flipped(task));
+    [[nodiscard]] std::string kernel_name(const Use& use) const override {
+        return segment_->kernel_name({flipped(use.task), use.gradients, use.wants_ladj});
     }
-    [[nodiscard]] std::size_t prepare() const override { return segment_->prepare(); }
+    [[nodiscard]] std::size_t prepare(const Use& use) const override {
+        return segment_->prepare({flipped(use.task), use.gradients, use.wants_ladj});
+    }
     [[nodiscard]] bool is_fused() const override { return segment_->is_fused(); }
 
 private:

@@ -11,6 +11,13 @@ using compiler::Gradients;
 
 enum class Task : std::uint8_t { forward, inverse, log_prob, sample };
 
+/// Which program of a segment is meant.
+struct Use {
+    Task task;
+    Gradients gradients = Gradients::none;
+    bool wants_ladj = true;
+};
+
 /// One evaluation, on tensors that have been checked. Undefined ones are skipped.
 struct Call {
     Task task;
@@ -34,10 +41,10 @@ public:
 
     /// `ladj` holds log_prob in the tasks that have one. Only a Chain offers those.
     [[nodiscard]] virtual Mapped apply(const Call& call) const = 0;
-    /// Which kind of kernel serves a task, for people.
-    [[nodiscard]] virtual std::string kernel_name(Task task) const = 0;
+    /// Which kind of kernel runs, and why, for people.
+    [[nodiscard]] virtual std::string kernel_name(const Use& use) const = 0;
     /// See Flow::prepare.
-    [[nodiscard]] virtual std::size_t prepare() const { return 0; }
+    [[nodiscard]] virtual std::size_t prepare(const Use& /*use*/) const { return 0; }
     /// Whether it runs without the host's help, so that a CUDA graph can hold it.
     [[nodiscard]] virtual bool is_fused() const = 0;
 };

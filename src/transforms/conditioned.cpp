@@ -74,7 +74,7 @@ private:
         const bool reads_angles = periodic_ && sweep_.levels() > 1;
         const Slot buffer = builder.allocate(known + (reads_angles ? 2 : 1) * count);
         const bool in_buffer = !inverse && !reads_angles && sweep_.levels() > 1;
-        const Slot in = in_buffer ? buffer + known : builder.contiguous(given);
+        const Slot in = in_buffer ? buffer + known : builder.layer_input(given);
         const Slot out = inverse && !reads_angles ? buffer + known : builder.allocate(count);
         if (!inverse && sweep_.levels() > 1)
             inputs = compiler::join(inputs, reads_angles ? on_circle(builder, in, count) : given);

@@ -84,10 +84,16 @@ const kernels::Executable& executable_for(const Univariate& univariate, bool inv
     if (known.size() == most_remembered) known.clear();
     const kernels::Usage usage{
         .dtype = like.dtype(), .gradients = gradients != Gradients::none, .foldable = true};
-    auto executable = kernels::backend_of(device).load(
-        compiler::compile(usage, gradients, device,
-                          [&](Builder& builder) { write_program(builder, univariate, inverse); }),
-        usage, device);
+    const compiler::Write write = [&](Builder& builder) {
+        write_program(builder, univariate, inverse);
+    };
+    const auto vet = [&](kernels::Executable&) -> std::optional<std::string> {
+        return std::nullopt;
+    };
+    auto executable = compiler::specialise(usage, gradients, device, write, vet).executable;
+    if (executable == nullptr)
+        executable = kernels::backend_of(device).load(
+            compiler::compile(usage, gradients, device, write), usage, device);
     device.synchronize();  // other streams will use it
     return *(known[key] = std::move(executable));
 }

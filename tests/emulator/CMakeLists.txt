@@ -10,12 +10,21 @@ target_link_libraries(flowgpu_emulation INTERFACE flowgpu_internal OpenMP::OpenM
 set(tile_kernels ${flowgpu_cuda_sources})
 list(FILTER tile_kernels INCLUDE REGEX "/(fused|solver).cu$")
 list(REMOVE_ITEM flowgpu_cuda_sources ${tile_kernels})
-add_library(flowgpu_emulator OBJECT blas.cpp block.cpp memory.cpp runtime.cpp ${flowgpu_cuda_sources})
-target_link_libraries(flowgpu_emulator PUBLIC flowgpu_emulation)
-set(library_objects $<TARGET_OBJECTS:flowgpu_core> ${flowgpu_cpu_objects})
+add_library(flowgpu_emulator OBJECT blas.cpp block.cpp memory.cpp runtime.cpp toolchain.cpp ${flowgpu_cuda_sources})
+target_link_libraries(flowgpu_emulator PUBLIC flowgpu_emulation ${CMAKE_DL_LIBS})
+target_link_options(flowgpu_emulator PUBLIC -rdynamic)  # generated kernels call back into it
+set_source_files_properties(toolchain.cpp PROPERTIES COMPILE_DEFINITIONS
+  "FLOWGPU_HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\";FLOWGPU_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+add_library(flowgpu_emulated_kernels OBJECT ${tile_kernels})
+target_link_libraries(flowgpu_emulated_kernels PRIVATE flowgpu_emulation)
+set(library_objects $<TARGET_OBJECTS:flowgpu_core> ${flowgpu_cpu_objects} $<TARGET_OBJECTS:flowgpu_generator>)
 
-add_executable(flowgpu_emulated_tests emulator_test.cpp ${tile_kernels} ${suite_objects} ${library_objects})
-target_link_libraries(flowgpu_emulated_tests PRIVATE flowgpu_emulator flowgpu_testing GTest::gtest_main)
+add_executable(flowgpu_emulated_tests emulator_test.cpp ${suite_objects} ${library_objects})
+target_link_libraries(flowgpu_emulated_tests PRIVATE flowgpu_emulator flowgpu_emulated_kernels flowgpu_testing GTest::gtest_main)
+
+# The program, with the emulator as its GPU.
+add_executable(flowgpu_emulated ${library_objects})
+target_link_libraries(flowgpu_emulated PRIVATE flowgpu_commands flowgpu_emulator flowgpu_emulated_kernels)
 
 # Without its scalar replacement, GCC moves a Bundle in one access, as nvcc does.
 add_library(flowgpu_traced_kernels OBJECT EXCLUDE_FROM_ALL ${tile_kernels})

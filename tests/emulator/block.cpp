@@ -28,14 +28,26 @@ namespace {
 // Boost's bare switch, because the sanitizer must be told of each one and stacks are reused.
 namespace context = boost::context::detail;
 
-enum class Stop : std::uint8_t { ready, barrier, mma_tf32, mma_f64, done };
+enum class Stop : std::uint8_t {
+    ready,
+    barrier,
+    mma_tf32,
+    mma_f16,
+    mma_f64,
+    share,
+    sync_warp,
+    done
+};
 
-constexpr std::size_t stack_bytes = 256 << 10;
+constexpr std::size_t stack_bytes = 2 << 20;  // an unoptimised generated kernel has a large frame
 
 struct Fiber {
     std::unique_ptr<std::byte[]> stack{new std::byte[stack_bytes]};
     context::fcontext_t state = nullptr;
     Stop stop = Stop::done;
+    /// Those of cp.async that have not arrived, as targets and sources. The last group is still
+    /// open.
+    std::vector<std::vector<std::pair<void*, const void*>>> copies;
 };
 
 class Block {
@@ -52,6 +64,7 @@ public:
         if (fibers_.size() < blockDim.x) fibers_.resize(blockDim.x);
         for (unsigned i = 0; i < blockDim.x; ++i) {
             Fiber& fiber = fibers_[i];
+            fiber.copies.assign(1, {});
             const std::size_t usable =
                 stack_bytes - i % 64 * 576;  // staggered, or they would share cache sets
             // A fiber that finished is waiting for its next kernel. One that was cut off starts
@@ -80,7 +93,17 @@ public:
         arrive(context::jump_fcontext(scheduler_, nullptr), token);
     }
 
+    Fiber& current() { return fibers_[threadIdx.x]; }
+
+    /// Gives a number to the warp, and returns those of all its lanes.
+    const std::array<float, 32>& share(float number) {
+        given_[threadIdx.x % 32] = number;
+        pause(Stop::share);
+        return shared_;
+    }
+
     Warp<float> single{};
+    Warp<unsigned> halves{};
     Warp<double> twice{};
     std::span<std::byte> shared_memory;
     int votes = 0;
@@ -130,7 +153,10 @@ private:
             if (controls().after_warp) controls().after_warp(shared_memory);
             if (!agree(fibers)) return false;
             if (fibers[0].stop == Stop::barrier || fibers[0].stop == Stop::done) return true;
-            fibers[0].stop == Stop::mma_tf32 ? multiply(single) : multiply(twice);
+            if (fibers[0].stop == Stop::mma_tf32) multiply(single);
+            if (fibers[0].stop == Stop::mma_f16) multiply(halves);
+            if (fibers[0].stop == Stop::mma_f64) multiply(twice);
+            if (fibers[0].stop == Stop::share) shared_ = given_;
         }
     }
 
@@ -143,6 +169,7 @@ private:
     }
 
     std::vector<Fiber> fibers_;
+    std::array<float, 32> given_{}, shared_{};
     std::vector<int> lane_order_;
     const std::function<void()>* thread_ = nullptr;
     context::fcontext_t scheduler_ = nullptr;
@@ -201,6 +228,42 @@ void mma_tf32(float (&c)[4], const float (&a)[4], const float (&b)[2]) {
 
 void mma_f64(double (&c)[2][4], const double (&a)[2][4], const double (&b)[2]) {
     join_warp(emulator::Block::instance().twice, emulator::Stop::mma_f64, c, a, b);
+}
+
+void mma_f64(double (&c)[2][2], const double (&a)[2][2], const double (&b)[2]) {
+    double sums[2][4] = {{c[0][0], c[0][1]}, {c[1][0], c[1][1]}};
+    mma_f64(sums, {{a[0][0], a[0][1]}, {a[1][0], a[1][1]}}, b);
+    for (int i = 0; i < 4; ++i) c[i / 2][i % 2] = sums[i / 2][i % 2];
+}
+
+void mma_f16(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
+    join_warp(emulator::Block::instance().halves, emulator::Stop::mma_f16, c, a, b);
+}
+
+unsigned to_halves(float first, float second) { return half_of(first) | half_of(second) << 16U; }
+float first_half(unsigned both) { return value_of_half(both); }
+float second_half(unsigned both) { return value_of_half(both >> 16U); }
+
+float exchange(float x, int mask) { return emulator::Block::instance().share(x)[lane() ^ mask]; }
+
+bool any(bool condition) {
+    return std::ranges::count(emulator::Block::instance().share(condition ? 1 : 0), 1) > 0;
+}
+
+void sync_warp() { emulator::Block::instance().pause(emulator::Stop::sync_warp); }
+
+void start_copy(void* to, const void* from) {
+    std::memset(to, 0xFF, 16);
+    emulator::Block::instance().current().copies.back().emplace_back(to, from);
+}
+
+void commit_copies() { emulator::Block::instance().current().copies.emplace_back(); }
+
+void wait_for_copies(int pending) {
+    auto& groups = emulator::Block::instance().current().copies;
+    for (; std::ssize(groups) > pending + 1; groups.erase(groups.begin())) {
+        for (const auto& [to, from] : groups.front()) std::memcpy(to, from, 16);
+    }
 }
 
 int lane() { return static_cast<int>(threadIdx.x % 32); }

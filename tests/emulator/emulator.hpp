@@ -15,6 +15,7 @@ enum class Order : std::uint8_t { forward, reversed, shuffled };
 struct Controls {
     Order order = Order::shuffled;
     int shared_memory_limit = 227 * 1024;
+    bool has_compiler = true;
     std::size_t memory_limit = std::size_t{4} << 30U;
     int launches_to_refuse = 0;
     /// Called whenever all threads of a warp have come to a stop.
@@ -22,7 +23,9 @@ struct Controls {
 };
 
 struct Counters {
-    std::int64_t launches = 0;  ///< kernels queued by the host, not by a graph
+    std::int64_t launches = 0;              ///< kernels queued by the host, not by a graph
+    std::int64_t specialised_launches = 0;  ///< those of them that are generated kernels
+    std::int64_t compilations = 0;
     std::int64_t graph_launches = 0;
     std::int64_t synchronisations = 0;
     std::int64_t allocations = 0;

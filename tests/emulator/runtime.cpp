@@ -185,6 +185,7 @@ cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaE
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
     if (attribute == cudaDevAttrMultiProcessorCount) *value = emulator::multiprocessors;
     if (attribute == cudaDevAttrComputeCapabilityMajor) *value = 9;
+    if (attribute == cudaDevAttrComputeCapabilityMinor) *value = 0;
     if (attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin)
         *value = emulator::controls().shared_memory_limit;
     return cudaSetDevice(device);

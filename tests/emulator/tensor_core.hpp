@@ -1,12 +1,14 @@
 #pragma once
 
-// The arithmetic of the two mma instructions, on the registers of a whole warp.
+// The arithmetic of the mma instructions, on the registers of a whole warp.
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
+
+#include "kernels/warp/bits.hpp"
 
 namespace emulator {
 
@@ -21,21 +23,30 @@ struct Fragments<double> {
     double a[2][4], c[2][4], b[2];
 };
 
+/// Of mma_f16, whose a and b are pairs of halves.
+template <>
+struct Fragments<unsigned> {
+    unsigned a[4];
+    float c[4];
+    unsigned b[2];
+};
+
 template <class T>
 using Warp = std::array<Fragments<T>, 32>;
 
 /// c + sum of a[k] b[k] as an H100 does it (Khattak and Mikaitis, arXiv:2512.07004): the terms are
 /// aligned to the largest exponent and cut to 25 fraction bits, and the sum is rounded toward zero.
-inline float tf32_dot(const std::array<float, 8>& a, const std::array<float, 8>& b, float c) {
-    const auto bits = [](float x) { return std::bit_cast<std::uint32_t>(x); };
-    const auto exponent = [&](float x) { return static_cast<int>((bits(x) >> 23U) & 255U) - 127; };
-    std::array<double, 9> terms{};
-    terms[8] = c;
+template <std::size_t Size>
+float truncated_dot(const std::array<float, Size>& a, const std::array<float, Size>& b, float c) {
+    const auto exponent = [](float x) {
+        return static_cast<int>((std::bit_cast<std::uint32_t>(x) >> 23U) & 255U) - 127;
+    };
+    std::array<double, Size + 1> terms{};
+    terms[Size] = c;
     int largest = exponent(c);
     double exact = c;
-    for (int k = 0; k < 8; ++k) {
-        terms[k] = double{std::bit_cast<float>(bits(a[k]) & 0xFFFFE000U)} *
-                   std::bit_cast<float>(bits(b[k]) & 0xFFFFE000U);
+    for (std::size_t k = 0; k < Size; ++k) {
+        terms[k] = double{a[k]} * b[k];
         largest = std::max(largest, terms[k] == 0 ? -127 : exponent(a[k]) + exponent(b[k]));
         exact += terms[k];
     }
@@ -48,18 +59,31 @@ inline float tf32_dot(const std::array<float, 8>& a, const std::array<float, 8>&
     return static_cast<float>(std::bit_cast<double>(whole >> 29U << 29U));
 }
 
-inline void multiply(Warp<float>& warp) {
-    std::array<std::array<float, 8>, 16> a{};
-    std::array<std::array<float, 8>, 8> b{};  // by column
+/// The numbers in a register of a or b.
+inline std::array<float, 1> numbers_of(float tf32) {
+    return {flowgpu::kernels::truncated_to_tf32(tf32)};
+}
+inline std::array<float, 2> numbers_of(unsigned halves) {
+    return {flowgpu::kernels::value_of_half(halves),
+            flowgpu::kernels::value_of_half(halves >> 16U)};
+}
+
+template <class T>
+void multiply(Warp<T>& warp) {
+    constexpr int each = std::tuple_size_v<decltype(numbers_of(T{}))>;
+    std::array<std::array<float, 8 * each>, 16> a{};
+    std::array<std::array<float, 8 * each>, 8> b{};  // by column
     for (int lane = 0; lane < 32; ++lane) {
         for (int i = 0; i < 4; ++i)
-            a[lane / 4 + 8 * (i % 2)][lane % 4 + 4 * (i / 2)] = warp[lane].a[i];
-        for (int i = 0; i < 2; ++i) b[lane / 4][lane % 4 + 4 * i] = warp[lane].b[i];
+            std::ranges::copy(numbers_of(warp[lane].a[i]),
+                              &a[lane / 4 + 8 * (i % 2)][each * (lane % 4 + 4 * (i / 2))]);
+        for (int i = 0; i < 2; ++i)
+            std::ranges::copy(numbers_of(warp[lane].b[i]), &b[lane / 4][each * (lane % 4 + 4 * i)]);
     }
     for (int lane = 0; lane < 32; ++lane) {
         for (int i = 0; i < 4; ++i)
-            warp[lane].c[i] =
-                tf32_dot(a[lane / 4 + 8 * (i / 2)], b[2 * (lane % 4) + i % 2], warp[lane].c[i]);
+            warp[lane].c[i] = truncated_dot(a[lane / 4 + 8 * (i / 2)], b[2 * (lane % 4) + i % 2],
+                                            warp[lane].c[i]);
     }
 }
 

@@ -4,15 +4,16 @@
 // It needs no toolkit. That the declarations match CUDA's is checked by nvcc building the same
 // code.
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 
+#pragma GCC visibility push(default)  // for generated kernels, which are shared libraries
 // NOLINTBEGIN: these are CUDA's names
 #define __global__
 #define __device__
 #define __host__
+#define __constant__
 #define __forceinline__ inline
 #define __grid_constant__
 #define __launch_bounds__(...)
@@ -26,8 +27,7 @@ extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 void __syncthreads();
 int __syncthreads_count(int predicate);
-inline unsigned __float_as_uint(float x) { return std::bit_cast<unsigned>(x); }
-inline float __uint_as_float(unsigned x) { return std::bit_cast<float>(x); }
+inline void atomicAdd(double* sum, double term) { *sum += term; }  // fibers take turns
 
 enum cudaError_t {
     cudaSuccess = 0,
@@ -43,6 +43,7 @@ enum cudaMemcpyKind { cudaMemcpyDefault = 4 };
 enum cudaDeviceAttr {
     cudaDevAttrMultiProcessorCount,
     cudaDevAttrComputeCapabilityMajor,
+    cudaDevAttrComputeCapabilityMinor,
     cudaDevAttrMaxSharedMemoryPerBlockOptin
 };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
@@ -146,3 +147,4 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
                             [=] { kernel(arguments...); });
 }
 // NOLINTEND
+#pragma GCC visibility pop
