@@ -47,15 +47,4 @@ FLOWGPU_INLINE Strand<T> stretch_of(const Reduce& job, std::int64_t result) {
             left < job.chunk ? left : job.chunk};
 }
 
-/// Reduces numbers `first`, `first + step`, ... of a result's stretch.
-template <class T, class ReductionType>
-FLOWGPU_INLINE double reduce_part(const Reduce& job, ReductionType reduction, std::int64_t result,
-                                  std::int64_t first, int step) {
-    const Strand<T> strand = stretch_of<T>(job, result);
-    double total = ReductionType::start;
-    for (std::int64_t i = first; i < strand.length; i += step)
-        total = reduction(total, reduction.term(strand.first[i * job.axis.inner]));
-    return total;
-}
-
 }  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

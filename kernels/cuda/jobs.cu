@@ -1,72 +1,68 @@
 // How CUDA runs the jobs of array/jobs.hpp.
 
-#include <cub/block/block_reduce.cuh>
-
 #include "kernels/array/elements.hpp"
-#include "kernels/array/map.hpp"
-#include "kernels/array/reduce.hpp"
 #include "kernels/array/rotation.hpp"
 #include "kernels/array/training.hpp"
 #include "kernels/cuda/blas.hpp"
 #include "kernels/cuda/executables.hpp"
+#include "kernels/cuda/map.cuh"
+#include "kernels/cuda/reduce.cuh"
 #include "kernels/ode/phases.hpp"
 
 namespace flowgpu::kernels::cuda {
 namespace {
 
-using kernels::perform;
-
-template <Real T>
-FLOWGPU_DEVICE void perform(const Map& job, std::int64_t i) {
-    const auto read = [&](const Operand& operand) {
-        return operand.data == nullptr
-                   ? static_cast<T>(operand.constant)
-                   : static_cast<const T*>(operand.data)[offset_of(job, operand, i)];
-    };
-    const T a = read(job.a);
-    const T b = read(job.b);
-    const T c = read(job.c);
-    T& out = static_cast<T*>(job.out.data)[offset_of(job, job.out, i)];
-    with_function<T>(job, [&](auto function) { out = function(a, b, c); });
-}
-
-template <Real T>
-FLOWGPU_DEVICE void perform(const AdamUpdate& job, std::int64_t i) {
-    if (const AdamRule<T> rule(job); rule.taken()) rule(i);
-}
-
-/// A short stretch is one thread's.
-template <Real T>
-FLOWGPU_DEVICE void perform(const Reduce& job, std::int64_t i) {
-    with_reduction(job, [&](auto reduction) {
-        static_cast<T*>(job.out)[i] = static_cast<T>(reduce_part<T>(job, reduction, i, 0, 1));
-    });
-}
-
-constexpr int reduce_threads = 128;
-
-/// A long one is a block's.
-template <Real T>
-__global__ void reduce_kernel(const __grid_constant__ Reduce job) {
-    using BlockReduce = cub::BlockReduce<double, reduce_threads>;
-    __shared__ typename BlockReduce::TempStorage storage;
-    BlockReduce block(storage);
-    with_reduction(job, [&](auto reduction) {
-        for (std::int64_t i = blockIdx.x; i < job.size; i += gridDim.x) {
-            const double result = block.Reduce(
-                reduce_part<T>(job, reduction, i, threadIdx.x, reduce_threads), reduction);
-            if (threadIdx.x == 0) static_cast<T*>(job.out)[i] = static_cast<T>(result);
-            __syncthreads();  // before the storage is used again
-        }
-    });
-}
-
-template <Real T, class JobType>
+template <class T, class JobType>
 __global__ void element_kernel(const __grid_constant__ JobType job) {
-    for (std::int64_t i = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < job.size;
-         i += std::int64_t{gridDim.x} * blockDim.x) {
-        perform<T>(job, i);
-    }
+    across_grid(job.size, 1, [&](std::int64_t i) { perform<T>(job, i); });
+}
+
+/// A thread converts one piece of floats, which is two of doubles.
+template <Real T>
+__global__ void convert_kernel(const __grid_constant__ Convert job) {
+    using From = std::conditional_t<is_single<T>, double, float>;
+    constexpr int count = piece_size<float>;
+    across_grid(job.size, count, [&](std::int64_t first) {
+        const std::int64_t left = job.size - first;
+        Piece<From> in[count / piece_size<From>];
+        Piece<T> out[count / piece_size<T>];
+        FLOWGPU_UNROLL
+        for (int j = 0; j < count; j += piece_size<From>)
+            in[j / piece_size<From>] =
+                load_piece(static_cast<const From*>(job.in) + first + j, left - j);
+        FLOWGPU_UNROLL
+        for (int j = 0; j < count; ++j) {
+            out[j / piece_size<T>].at[j % piece_size<T>] =
+                static_cast<T>(in[j / piece_size<From>].at[j % piece_size<From>]);
+        }
+        FLOWGPU_UNROLL
+        for (int j = 0; j < count; j += piece_size<T>)
+            store_piece(static_cast<T*>(job.out) + first + j, left - j, out[j / piece_size<T>]);
+    });
+}
+
+template <Real T>
+__global__ void adam_kernel(const __grid_constant__ AdamUpdate job) {
+    if (!AdamRule<T>(job).taken()) return;
+    across_grid(job.size, piece_size<T>, [&](std::int64_t first) {
+        const std::int64_t left = job.size - first;
+        const auto at = [&](void* array) { return static_cast<T*>(array) + first; };
+        Piece<T> parameters = load_piece(at(job.parameters), left);
+        Piece<T> mean = load_piece(at(job.mean), left);
+        Piece<T> variance = load_piece(at(job.variance), left);
+        const Piece<T> gradient = load_piece(static_cast<const T*>(job.gradient) + first, left);
+        AdamUpdate in_registers = job;
+        in_registers.parameters = parameters.at;
+        in_registers.mean = mean.at;
+        in_registers.variance = variance.at;
+        in_registers.gradient = gradient.at;
+        const AdamRule<T> rule(in_registers);
+        FLOWGPU_UNROLL
+        for (int j = 0; j < piece_size<T>; ++j) rule(j);
+        store_piece(at(job.parameters), left, parameters);
+        store_piece(at(job.mean), left, mean);
+        store_piece(at(job.variance), left, variance);
+    });
 }
 
 struct WholeBlock {
@@ -83,16 +79,41 @@ __global__ void rotation_kernel(const Rotation job) {
     perform_together<T>(job, WholeBlock{});
 }
 
-template <Real T, class JobType>
+template <class T, class JobType>
 void start(const JobType& job, const Device& device) {
     if (job.size > 0) launch_kernel(element_kernel<T, JobType>, grid_for(job.size), device, job);
 }
 
 template <Real T>
+void start(const Map& job, const Device& device) {
+    if (job.size > 0) start_map<T>(job, device);
+}
+
+template <Real T>
 void start(const Reduce& job, const Device& device) {
-    if (job.chunk < reduce_threads) return start<T, Reduce>(job, device);
-    launch_kernel(reduce_kernel<T>, {std::min<std::int64_t>(job.size, 1 << 16), reduce_threads},
-                  device, job);
+    if (job.size > 0) start_reduce<T>(job, device);
+}
+
+template <Real T>
+void start(const Convert& job, const Device& device) {
+    launch_kernel(convert_kernel<T>, grid_for_pieces<float>(job.size), device, job);
+}
+
+template <Real T>
+void start(const AdamUpdate& job, const Device& device) {
+    launch_kernel(adam_kernel<T>, grid_for_pieces<T>(job.size), device, job);
+}
+
+/// Where one index serves lines of whole pieces, the pieces are the elements.
+template <Real T>
+void start(const Gather& job, const Device& device) {
+    if (!job.shared_index || job.axis.inner % piece_size<T> != 0 || !starts_a_piece(job.taken) ||
+        !starts_a_piece(job.whole))
+        return start<T, Gather>(job, device);
+    Gather of_pieces = job;
+    of_pieces.axis.inner /= piece_size<T>;
+    of_pieces.size /= piece_size<T>;
+    start<Piece<T>, Gather>(of_pieces, device);
 }
 
 /// A row-major product is the column-major product of the transposes, in the other order.

@@ -4,6 +4,7 @@
 
 #include <emulated_ptx.hpp>
 
+#include "kernels/cuda/array_access.cuh"
 #include "kernels/cuda/runtime.hpp"
 #include "tests/support/testing.hpp"
 
@@ -17,6 +18,22 @@ class Emulator : public OnBackend {
     void SetUp() override { start({Device::Kind::cuda, DType::float32}); }
     void TearDown() override { emulator::controls() = {}; }
 };
+
+// No tensor of a test is large enough to reach the upper bits.
+TEST_F(Emulator, DivisorsAreExactUpToTheLargestIndex) {
+    constexpr std::int64_t largest = std::numeric_limits<std::int64_t>::max();
+    for (int bits = 0; bits < 63; ++bits) {
+        const std::int64_t power = std::int64_t{1} << bits;
+        for (const std::int64_t value : {power, power + 1, power + power / 3, power - 1 + power}) {
+            const std::int64_t multiple = largest / value * value;
+            for (const std::int64_t number : {value - 1, value, multiple - 1, multiple, largest}) {
+                const auto [quotient, remainder] = kernels::cuda::Divisor(value).divide(number);
+                ASSERT_EQ(quotient, number / value) << number << " / " << value;
+                ASSERT_EQ(remainder, number % value) << number << " % " << value;
+            }
+        }
+    }
+}
 
 /// Each thread publishes its number, and then reads that of a thread in the warp before.
 void pass_down(float* out, bool barrier) {
