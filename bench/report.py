@@ -5,9 +5,10 @@ import sys
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from matplotlib.figure import Figure
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Record = dict[str, Any]
 
@@ -77,10 +78,14 @@ def cell(comparison: Comparison | None) -> str:
     return f"{speed} ({comparison.ratio:,.1f}x)" if comparison.peer else speed
 
 
+def markdown_table(head: list[str], rows: list[list[str]]) -> list[str]:
+    return [f"| {' | '.join(line)} |" for line in [head, ["---"] * len(head), *rows]]
+
+
 def table(records: list[Record], ceilings: dict[str, float]) -> list[str]:
     sizes = sorted({record["rows"] for record in records})
     head = ["Workload", "Operation", *(f"{rows:,}" for rows in sizes), "Best", "Peer", "Ceiling"]
-    lines = [head, ["---"] * len(head)]
+    lines = []
     for key, op in product(distinct(records, "workload"), PASSES):
         own = having(records, **key, op=op)
         best = compare(own)
@@ -95,10 +100,12 @@ def table(records: list[Record], ceilings: dict[str, float]) -> list[str]:
         for r in records
         if "failure" in r
     ]
-    return [f"| {' | '.join(line)} |" for line in lines] + ["", *dict.fromkeys(failures), ""]
+    return markdown_table(head, lines) + ["", *dict.fromkeys(failures), ""]
 
 
-def chart(records: list[Record], title: str) -> Figure:
+def chart(records: list[Record], title: str) -> "Figure":
+    from matplotlib.figure import Figure  # tables need only the standard library
+
     names = [key["workload"] for key in distinct(records, "workload")]
     ops = [op for op in PASSES if having(records, op=op)]
     figure = Figure(figsize=(9, 1.2 + 0.24 * len(names)), layout="constrained")

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from ours import Flowgpu, Record
 from peers.case import OPS, Case
-from peers.timing import PEERS, SolverError, TooSlow, median_seconds, time_limit
+from peers.timing import PEERS, SolverError, TooSlow, load_peer, median_seconds, time_limit
 from report import write_report
 
 # rtol and gradient_rtol, loosest first.
@@ -37,9 +37,11 @@ def time_peer(
     error: Record = {}
     for rows, larger in zip(sizes, [*sizes[1:], 0], strict=True):
         record: Record = {"peer": name, "op": case.op, "rows": rows}
+        if name == "zuko_compiled":
+            torch.compiler.reset()
         try:
             with time_limit(args.limit):
-                calls = PEERS[name](replace(case, rows=rows))
+                calls = load_peer(name)(replace(case, rows=rows))
                 if calls is None:
                     return
                 seconds = median_seconds(calls, args.seconds)
@@ -47,7 +49,7 @@ def time_peer(
             yield record | {"failure": f"{type(failure).__name__}: {failure}".splitlines()[0]}
             return
         if case.is_continuous and not error:
-            error = {"error": SolverError(PEERS[name], case)(case)}
+            error = {"error": SolverError(load_peer(name), case)(case)}
         yield record | error | {"seconds": seconds, "rows_per_s": rows / seconds}
         if rows > 1 and seconds * larger / rows > args.limit / 20:
             return

@@ -46,7 +46,9 @@ def jitted_calls(case: Case, weights: Any, log_prob: Function, sample: Function)
     def call(x: Any, context: Any) -> Any:
         return jax.block_until_ready(work(weights, state, x, context))[0]
 
-    return [partial(call, *jax.tree.map(jnp.asarray, inputs)) for inputs in case.inputs()]
+    sets = jax.tree.map(jnp.asarray, case.inputs())
+    work.lower(weights, state, *sets[0]).compile()  # jit keeps it, so no call has to compile
+    return [partial(call, *inputs) for inputs in sets]
 
 
 def flowjax(case: Case) -> Calls | None:

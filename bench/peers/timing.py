@@ -1,5 +1,6 @@
 """Times a peer, and measures the error of its ODE solver."""
 
+import importlib
 import signal
 import statistics
 import time
@@ -8,18 +9,25 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-import jax
 import numpy as np
 import torch
 
 from .case import Calls, Case, Peer
-from .jax_peers import diffrax, flowjax
-from .madspace_peer import madspace
-from .zuko_peer import zuko, zuko_compiled
 
-PEERS: dict[str, Peer] = {
-    peer.__name__: peer for peer in (zuko, zuko_compiled, flowjax, diffrax, madspace)
+# Each peer's module.
+PEERS = {
+    "zuko": "zuko_peer",
+    "zuko_graph": "zuko_peer",
+    "zuko_compiled": "zuko_peer",
+    "flowjax": "jax_peers",
+    "diffrax": "jax_peers",
+    "madspace": "madspace_peer",
 }
+
+
+def load_peer(name: str) -> Peer:
+    """Imported on demand, so that a library that is missing costs only its own peers."""
+    return getattr(importlib.import_module(f".{PEERS[name]}", __package__), name)
 
 
 class TooSlow(BaseException):
@@ -57,6 +65,8 @@ def median_seconds(calls: Calls, budget: float) -> float:
 
 
 def first_result(peer: Peer, case: Case) -> Any:
+    import jax
+
     calls = peer(case)
     assert calls is not None
     parts = jax.tree.leaves(calls[0]())
