@@ -82,11 +82,15 @@ format: $(BUILD)/tests.configured
 	@.ci/lint $(BUILD) format
 
 stage:
-	@cmake/setup.sh build test
+	@cmake/setup.sh build test python
 	cmake/stage.sh deps
 
+gpu-check: DEADLINE ?= 570
+gpu-check: DEVICE ?= cuda
+gpu-check: REPORT ?= gpu-report.md
 gpu-check:
-	bench/gpu_check.sh deps build-gpu gpu-report.txt
+	PYTHONPATH=bench$${PYTHONPATH:+:$$PYTHONPATH} python3 -m gpu_check --deadline $(DEADLINE) \
+	    --device $(DEVICE) --report $(REPORT) $(CHECK_OPTIONS)
 
 install: all
 	cmake --install $(BUILD)
