@@ -11,16 +11,22 @@ namespace {
 /// The programs are those of the tasks, and then this: draws without their log density.
 constexpr int bare_draws = 4;
 
+Task task_of(int variant) {
+    return variant == bare_draws ? Task::sample : static_cast<Task>(variant);
+}
+
 }  // namespace
 
 Chain::Chain(Parts parts, const std::shared_ptr<const nn::Parameters>& parameters,
              kernels::Usage usage)
     : Stage(parameters, parts.features),
       parts_(std::move(parts)),
-      programs_(*parameters, usage, [this](Builder& builder, int variant) {
-          write_program(builder, variant == bare_draws ? Task::sample : static_cast<Task>(variant),
-                        variant != bare_draws);
-      }) {}
+      programs_(
+          *parameters, usage,
+          [this](Builder& builder, int variant) {
+              write_program(builder, task_of(variant), variant != bare_draws);
+          },
+          [this](Builder& builder, int variant) { write_examples(builder, task_of(variant)); }) {}
 
 void Chain::write_program(Builder& builder, Task task, bool with_ladj) const {
     const int features = parts_.features;
@@ -52,6 +58,20 @@ void Chain::write_program(Builder& builder, Task task, bool with_ladj) const {
     builder.differentiate();
     if (task != Task::sample) builder.store(g_in, builder.adjoints(start), total);
     builder.store(g_context, builder.adjoints(condition), total);
+}
+
+void Chain::write_examples(Builder& builder, Task task) const {
+    transforms::State state{
+        builder.draw(parts_.features + parts_.extra_noise, !parts_.uniform_noise),
+        builder.draw(parts_.context, true),
+        {}};
+    builder.store(context, parts_.context_map == nullptr
+                               ? state.context
+                               : parts_.context_map->emit(builder, {state.context, {}, {}}, true));
+    if (task == Task::sample) return;
+    if (parts_.base != nullptr) state.features = parts_.base->emit(builder, state, true);
+    if (task != Task::inverse) state.features = parts_.transform->emit(builder, state, true);
+    builder.store(in, state.features);
 }
 
 void Chain::run(Task task, Gradients gradients, const kernels::Launch& launch,

@@ -29,6 +29,8 @@ private:
     void run(Task task, Gradients gradients, const kernels::Launch& launch,
              const Device& device) const override;
     void write_program(compiler::Builder& builder, Task task, bool with_ladj) const;
+    /// Draws inputs of the kind that a task meets in use, whatever their support and scale.
+    void write_examples(compiler::Builder& builder, Task task) const;
 
     Parts parts_;
     ProgramCache programs_;

@@ -1,10 +1,21 @@
 #include "src/flows/program_cache.hpp"
 
 #include "src/compiler/compile.hpp"
+#include "src/compiler/self_check.hpp"
 
 namespace flowgpu::flows {
 
 using compiler::Gradients;
+
+namespace {
+
+std::function<void(compiler::Builder&)> of_variant(const ProgramCache::Writer& writer,
+                                                   int variant) {
+    if (!writer) return {};
+    return [&writer, variant](compiler::Builder& builder) { writer(builder, variant); };
+}
+
+}  // namespace
 
 const ProgramCache::Entry& ProgramCache::get(int variant, Gradients gradients, std::int64_t rows,
                                              const Device& device) const {
@@ -23,10 +34,23 @@ const ProgramCache::Entry& ProgramCache::get(int variant, Gradients gradients, s
         usage.dtype = parameters_->flat().dtype();
         usage.gradients = gradients != Gradients::none;
         usage.few_rows = few_rows;
-        kernels::Program program = compiler::compile(
-            usage, gradients, home, [&](compiler::Builder& builder) { writer_(builder, variant); });
-        entry.name = program.tiling.name;
-        entry.executable = backend.load(std::move(program), usage, home);
+        const compiler::Subject subject{usage,
+                                        gradients,
+                                        of_variant(writer_, variant),
+                                        of_variant(examples_, variant),
+                                        parameters_->flat(),
+                                        parameters_->extras()};
+        kernels::Program program = compiler::compile(usage, gradients, home, subject.write);
+        const kernels::Tiling tiling = program.tiling;
+        auto executable = backend.load(std::move(program), usage, home);
+        executable->pack(parameters_->current(), home);
+        if (home.kind() == Device::Kind::cuda) {
+            if (const auto difference = find_difference(*executable, tiling, subject, home))
+                throw compiler::WrongResults(home, *difference);
+        }
+        entry.name = tiling.name;
+        entry.executable = std::move(executable);
+        entry.packed = version;
     }
     if (entry.packed != version) {
         entry.executable->pack(parameters_->current(), home);

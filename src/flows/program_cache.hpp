@@ -23,11 +23,16 @@ public:
         std::atomic<std::uint64_t> settled = 0;  ///< the version that other streams can see
     };
 
-    /// `usage` gives what all the programs have in common.
-    ProgramCache(const nn::Parameters& parameters, kernels::Usage usage, Writer writer)
-        : parameters_(&parameters), usage_(usage), writer_(std::move(writer)) {}
+    /// `usage` gives what all the programs have in common. For `examples`, see compiler::Subject.
+    ProgramCache(const nn::Parameters& parameters, kernels::Usage usage, Writer writer,
+                 Writer examples = {})
+        : parameters_(&parameters),
+          usage_(usage),
+          writer_(std::move(writer)),
+          examples_(std::move(examples)) {}
 
-    /// Ready to run `rows` rows on the stream of `device`.
+    /// Ready to run `rows` rows on the stream of `device`. Throws DeviceError if a GPU's results
+    /// differ from the CPU's.
     const Entry& get(int variant, compiler::Gradients gradients, std::int64_t rows,
                      const Device& device) const;
 
@@ -39,7 +44,7 @@ private:
 
     const nn::Parameters* parameters_;
     kernels::Usage usage_;
-    Writer writer_;
+    Writer writer_, examples_;
     mutable std::mutex mutex_;
     mutable std::array<Entry, variants * 3 * 2> entries_;  ///< by variant, gradients and few rows
 };

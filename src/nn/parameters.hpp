@@ -82,6 +82,8 @@ public:
     [[nodiscard]] const Tensor& flat() const { return flat_; }
     /// The same memory, as a leaf of the tape.
     [[nodiscard]] const Tensor& leaf() const { return leaf_; }
+    /// The constants, and the derived matrices as `current` last left them.
+    [[nodiscard]] const Tensor& extras() const { return extras_; }
     [[nodiscard]] std::uint64_t version() const;
     /// The sources of a program, with derived matrices brought up to date.
     [[nodiscard]] kernels::Weights current() const;

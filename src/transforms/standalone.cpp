@@ -5,6 +5,7 @@
 
 #include "flowgpu/ops.hpp"
 #include "src/compiler/compile.hpp"
+#include "src/compiler/self_check.hpp"
 #include "src/core/rows.hpp"
 #include "src/core/tensor_access.hpp"
 
@@ -84,10 +85,15 @@ const kernels::Executable& executable_for(const Univariate& univariate, bool inv
     if (known.size() == most_remembered) known.clear();
     const kernels::Usage usage{
         .dtype = like.dtype(), .gradients = gradients != Gradients::none, .foldable = true};
-    auto executable = kernels::backend_of(device).load(
-        compiler::compile(usage, gradients, device,
-                          [&](Builder& builder) { write_program(builder, univariate, inverse); }),
-        usage, device);
+    const compiler::Subject subject{
+        usage, gradients, [&](Builder& builder) { write_program(builder, univariate, inverse); }};
+    kernels::Program program = compiler::compile(usage, gradients, device, subject.write);
+    const kernels::Tiling tiling = program.tiling;
+    auto executable = kernels::backend_of(device).load(std::move(program), usage, device);
+    if (device.kind() == Device::Kind::cuda) {
+        if (const auto difference = find_difference(*executable, tiling, subject, device))
+            throw compiler::WrongResults(device, *difference);
+    }
     device.synchronize();  // other streams will use it
     return *(known[key] = std::move(executable));
 }

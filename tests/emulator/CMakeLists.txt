@@ -15,6 +15,7 @@ target_link_libraries(flowgpu_emulator PUBLIC flowgpu_emulation)
 set(library_objects $<TARGET_OBJECTS:flowgpu_core> ${flowgpu_cpu_objects})
 
 add_executable(flowgpu_emulated_tests emulator_test.cpp ${tile_kernels} ${suite_objects} ${library_objects})
+target_sources(flowgpu_emulated_tests PRIVATE faulty_card_test.cpp)
 target_link_libraries(flowgpu_emulated_tests PRIVATE flowgpu_emulator flowgpu_testing GTest::gtest_main)
 
 # Without its scalar replacement, GCC moves a Bundle in one access, as nvcc does.
