@@ -15,6 +15,7 @@ target_compile_definitions(flowgpu_testing INTERFACE
 # One suite, linked twice: with the real back ends, and with CUDA on the emulator.
 file(GLOB_RECURSE suite_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER suite_sources EXCLUDE REGEX "/emulator/[^/]*$|/fuzz/main.cpp$")
+list(APPEND suite_sources ${PROJECT_SOURCE_DIR}/src/cli/agreement.cpp)  # for planting faults in it
 set(of_readers "/tests/(io/|fuzz/|support/|flows/definition)[^/]*$")
 function(flowgpu_suite_part name mode)
   list(FILTER suite_sources ${mode} REGEX ${of_readers})

@@ -1,27 +1,76 @@
 #include "src/cli/agreement.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 
 #include "src/flows/model.hpp"
 
 namespace flowgpu::cli {
 namespace {
 
-/// |a - b| / (1 + |b|), at the row that 95% of rows do better than. A flow can be ill-conditioned
-/// at a few points whatever the device does, but a NaN on one side only always counts.
-double error_between(const Tensor& actual, const Tensor& expected) {
-    const std::vector<double> a = actual.to_vector();
-    const std::vector<double> b = expected.to_vector();
-    std::vector<double> rows(expected.shape()[0]);
-    for (std::size_t i = 0; i < a.size(); ++i) {
-        if (std::isnan(a[i]) != std::isnan(b[i])) return std::nan("");
-        double& worst = rows[i / (a.size() / rows.size())];
-        if (a[i] != b[i] && !std::isnan(a[i]))
-            worst = std::max(worst, std::abs(a[i] - b[i]) / (1 + std::abs(b[i])));
-    }
-    std::ranges::sort(rows);
-    return rows[rows.size() * 95 / 100];
+using compiler::Nudges;
+using compiler::Precision;
+using compiler::Table;
+
+constexpr std::uint64_t draws_seed = 1;
+
+template <class Function>
+Points map_points(const Points& points, Function function) {
+    return {function(points.x), function(points.z),
+            points.context.defined() ? function(points.context) : Tensor()};
+}
+
+struct Quantity {
+    const char* name;
+    Table (*compute)(const Flow& flow, const Points& at);
+    bool is_gradient = false;
+};
+
+constexpr auto quantities = std::to_array<Quantity>(
+    {{"log_prob", [](const Flow& flow,
+                     const Points& at) { return Table::of_rows(flow.log_prob(at.x, at.context)); }},
+     {"z", [](const Flow& flow,
+              const Points& at) { return Table::of_rows(flow.forward(at.x, at.context).value); }},
+     {"ladj", [](const Flow& flow,
+                 const Points& at) { return Table::of_rows(flow.forward(at.x, at.context).ladj); }},
+     {"inverse",
+      [](const Flow& flow, const Points& at) {
+          return Table::of_rows(flow.inverse(at.z, at.context).value);
+      }},
+     {"sample",
+      [](const Flow& flow, const Points& at) {
+          const Tensor draws = zeros_like(at.x);
+          flow.sample_into(draws, {}, at.context, draws_seed);
+          return Table::of_rows(draws);
+      }},
+     {"score",
+      [](const Flow& flow, const Points& at) {
+          return Table::of_rows(flow.score(at.x, at.context).gradient);
+      },
+      true},
+     {"gradient",
+      [](const Flow& flow, const Points& at) {
+          return Table::of_sums(grad(flow.log_prob(at.x, at.context), flow.parameters()));
+      },
+      true}});
+
+/// Hundreds of short calls would spend their time waking threads.
+Device host() { return Device::cpu(1); }
+
+Tensor widened(const Tensor& tensor) { return tensor.detach().to(host()).to(DType::float64); }
+
+Tensor nudged(const Tensor& tensor, Nudges& nudges, double relative, double absolute) {
+    std::vector<double> values = tensor.to_vector();
+    for (double& value : values) value = nudges(value, relative, absolute);
+    return Tensor::from(values, tensor.shape(), DType::float64, host());
+}
+
+/// Rounding can change which steps an ODE solver takes, and so its error. It holds gradients to a
+/// wider tolerance than values.
+double floor_of(const Flow& flow, const Precision& precision, const Quantity& quantity) {
+    if (flow.model().segments().empty()) return precision.floor;
+    const bool twice = flow.dtype() == DType::float64 && !flow.model().options().mixed_precision;
+    return std::max(precision.floor, (twice ? 1e-4 : 2e-4) * (quantity.is_gradient ? 10 : 1));
 }
 
 }  // namespace
@@ -33,45 +82,44 @@ Inputs::Inputs(const Flow& flow, std::int64_t rows, std::uint64_t seed)
     flow.sample_into(x, {}, context, seed);
 }
 
-std::vector<Agreement> compare_with_float64(const Flow& flow, std::int64_t rows, bool tf32) {
-    const Flow exact = flow.to({Device::cpu(), DType::float64});
-    const auto widen = [](const Tensor& tensor) {
-        return tensor.defined() ? tensor.to(Device::cpu()).to(DType::float64) : tensor;
-    };
-    const Inputs inputs(flow, rows, 1);
-    const Tensor x = widen(inputs.x);
-    const Tensor context = widen(inputs.context);
-    const double single = tf32 ? 5e-2 : 1e-3;
-    // Rounding can change which steps an ODE solver takes, and so its error.
-    const double twice = flow.model().segments().empty() ? 1e-8 : 1e-4;
-    const double tolerance =
-        flow.dtype() == DType::float32 || flow.model().options().mixed_precision ? single : twice;
+Measurement::Measurement(const Flow& flow, std::int64_t rows) {
+    const Inputs inputs(flow, rows, draws_seed);
+    points = {inputs.x, flow.forward(inputs.x, inputs.context).value.detach(), inputs.context};
+    for (const Quantity& quantity : quantities)
+        results[quantity.name] = quantity.compute(flow, points);
+}
 
-    const Mapped forward = flow.forward(inputs.x, inputs.context);
-    const Mapped exact_forward = exact.forward(x, context);
-    const Tensor exact_draws = zeros_like(x);
-    exact.sample_into(exact_draws, {}, context, 1);
-    const Tensor gradient = widen(grad(flow.log_prob(inputs.x, inputs.context), flow.parameters()));
-    const Tensor exact_gradient = grad(exact.log_prob(x, context), exact.parameters());
-    return {
-        {"log_prob",
-         error_between(flow.log_prob(inputs.x, inputs.context), exact.log_prob(x, context)),
-         tolerance},
-        {"z", error_between(forward.value, exact_forward.value), tolerance},
-        {"ladj", error_between(forward.ladj, exact_forward.ladj), tolerance},
-        {"inverse",
-         error_between(flow.inverse(forward.value, inputs.context).value,
-                       exact.inverse(widen(forward.value), context).value),
-         10 * tolerance},
-        {"sample", error_between(inputs.x, exact_draws), 10 * tolerance},
-        {"score",
-         error_between(flow.score(inputs.x, inputs.context).gradient,
-                       exact.score(x, context).gradient),
-         10 * tolerance},
-        // One row that rounding moves across a knot or a kink changes the whole sum a little.
-        {"gradient",
-         sqrt(sum(square(gradient - exact_gradient)) / (sum(square(exact_gradient)) + 1)).item(),
-         100 * tolerance}};
+std::vector<Agreement> compare_with_float64(const Flow& flow, const Measurement& measurement,
+                                            bool tf32) {
+    const Precision precision =
+        Precision::of({.dtype = flow.dtype(),
+                       .mixed = flow.model().options().mixed_precision,
+                       .tf32 = tf32 && flow.device().kind() == Device::Kind::cuda});
+    const Points exact_points = map_points(measurement.points, widened);
+    // The trials are in float64 too: in the flow's own precision, the CPU would excuse its own
+    // bugs.
+    const Flow exact = flow.to({host(), DType::float64});
+    const Flow moved = flow.to({host(), DType::float64});
+
+    std::vector<Agreement> agreements;
+    for (const Quantity& quantity : quantities) {
+        const auto trial = [&](int index) -> compiler::Tables {
+            Nudges nudges(index);
+            moved.parameters().copy_from(
+                nudged(exact.parameters(), nudges, precision.product_nudge, precision.nudge));
+            return {quantity.compute(moved, map_points(exact_points, [&](const Tensor& tensor) {
+                                         return nudged(tensor, nudges, precision.nudge,
+                                                       precision.nudge);
+                                     }))};
+        };
+        const compiler::Verdict verdict =
+            compiler::judge({measurement.results.at(quantity.name)},
+                            {quantity.compute(exact, exact_points)},
+                            floor_of(flow, precision, quantity), trial)
+                .front();
+        agreements.push_back({quantity.name, verdict.error, verdict.limit});
+    }
+    return agreements;
 }
 
 }  // namespace flowgpu::cli

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "flowgpu/flowgpu.hpp"
+#include "src/compiler/verdict.hpp"
 
 namespace flowgpu::cli {
 
@@ -11,7 +15,21 @@ struct Inputs {
     Inputs(const Flow& flow, std::int64_t rows, std::uint64_t seed);
 };
 
-/// How far one of a flow's results is from the same in float64 on the CPU.
+/// The rows that results are computed from: x, and its image z.
+struct Points {
+    Tensor x, z, context;
+};
+
+/// What a flow gives on its own draws.
+struct Measurement {
+    Points points;
+    std::map<std::string, compiler::Table> results;  ///< by quantity
+
+    Measurement(const Flow& flow, std::int64_t rows);
+};
+
+/// How far one of a flow's results is from the same in float64 on the CPU, in the row that fares
+/// worst by the rule of compiler/verdict.hpp.
 struct Agreement {
     const char* quantity;
     double error;
@@ -20,6 +38,8 @@ struct Agreement {
     [[nodiscard]] bool holds() const { return error <= tolerance; }
 };
 
-std::vector<Agreement> compare_with_float64(const Flow& flow, std::int64_t rows, bool tf32);
+/// `tf32` says whether the flow's products round their operands to 10 bits.
+std::vector<Agreement> compare_with_float64(const Flow& flow, const Measurement& measurement,
+                                            bool tf32);
 
 }  // namespace flowgpu::cli

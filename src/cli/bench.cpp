@@ -92,7 +92,7 @@ int bench(const Arguments& arguments) {
             std::cout << flow.device().name() << " (" << flow.device().description() << "), "
                       << name_of(flow.dtype()) << '\n';
         }
-        for (const Agreement& agreement : compare_with_float64(flow, 64, arguments.tf32)) {
+        for (const Agreement& agreement : compare_with_float64(flow, {flow, 64}, arguments.tf32)) {
             if (agreement.holds()) continue;
             std::cerr << "flowgpu: " << model << ": " << agreement.quantity << " is off by "
                       << agreement.error << " from float64, so it is not timed\n";

@@ -5,6 +5,7 @@
 
 #include "src/cli/agreement.hpp"
 #include "src/cli/commands.hpp"
+#include "src/compiler/self_check.hpp"
 
 namespace flowgpu::cli {
 
@@ -35,8 +36,15 @@ int check(const Arguments& arguments) {
     const Flow flow = load_flow(arguments, arguments.models.front());
     std::cout << flow.device().name() << ' ' << name_of(flow.dtype()) << " against cpu float64, on "
               << rows << " of the flow's own draws\n";
+    std::vector<Agreement> agreements;
+    try {
+        agreements = compare_with_float64(flow, {flow, rows}, arguments.tf32);
+    } catch (const compiler::WrongResults& error) {
+        std::cout << "  " << error.what() << "  FAILED\n";
+        return check_failed;
+    }
     bool passed = true;
-    for (const Agreement& agreement : compare_with_float64(flow, rows, arguments.tf32)) {
+    for (const Agreement& agreement : agreements) {
         std::cout << "  " << std::left << std::setw(14) << agreement.quantity << std::scientific
                   << std::setprecision(1) << "error " << agreement.error << "  limit "
                   << agreement.tolerance << (agreement.holds() ? "  ok\n" : "  FAILED\n");
