@@ -59,10 +59,8 @@ Device host() { return Device::cpu(1); }
 
 Tensor widened(const Tensor& tensor) { return tensor.detach().to(host()).to(DType::float64); }
 
-Tensor nudged(const Tensor& tensor, Nudges& nudges, double relative, double absolute) {
-    std::vector<double> values = tensor.to_vector();
-    for (double& value : values) value = nudges(value, relative, absolute);
-    return Tensor::from(values, tensor.shape(), DType::float64, host());
+Tensor like(const Tensor& tensor, const std::vector<double>& values) {
+    return Tensor::from(values, tensor.shape(), tensor.dtype(), tensor.device());
 }
 
 /// Rounding can change which steps an ODE solver takes, and so its error. It holds gradients to a
@@ -104,12 +102,13 @@ std::vector<Agreement> compare_with_float64(const Flow& flow, const Measurement&
     std::vector<Agreement> agreements;
     for (const Quantity& quantity : quantities) {
         const auto trial = [&](int index) -> compiler::Tables {
-            Nudges nudges(index);
-            moved.parameters().copy_from(
-                nudged(exact.parameters(), nudges, precision.product_nudge, precision.nudge));
+            Nudges nudges(index, precision);
+            std::vector<double> weights = exact.parameters().to_vector();
+            for (double& weight : weights) weight = nudges.weight(weight);
+            moved.parameters().copy_from(like(exact.parameters(), weights));
             return {quantity.compute(moved, map_points(exact_points, [&](const Tensor& tensor) {
-                                         return nudged(tensor, nudges, precision.nudge,
-                                                       precision.nudge);
+                                         return like(tensor,
+                                                     nudges.rows(Table::of_rows(tensor)).values);
                                      }))};
         };
         const compiler::Verdict verdict =

@@ -17,7 +17,7 @@ Tensor on_host(const Tensor& weights, DType dtype) {
                              : Tensor::zeros({0}, dtype, host());
 }
 
-/// The other extras, such as the mean of the data, reach their bijections with all their bits.
+/// Which extras some product has among its weights, as opposed to its biases.
 std::vector<bool> multiplied_extras(const kernels::Program& program, std::int64_t extras) {
     std::vector<bool> multiplied(extras);
     for (const kernels::Op& op : program.ops) {
@@ -36,39 +36,37 @@ std::vector<bool> multiplied_extras(const kernels::Program& program, std::int64_
     return multiplied;
 }
 
-double first_bound(const kernels::Program& program) {
-    for (const kernels::Op& op : program.ops) {
-        if (op.code == kernels::Code::bijection && op.bijection.settings.bound > 0)
-            return op.bijection.settings.bound;
-    }
-    return 1;
+kernels::Program compile_for_host(const Subject& subject, Gradients gradients) {
+    kernels::Usage usage = subject.usage;
+    usage.few_rows = false;
+    usage.gradients = gradients != Gradients::none;
+    return compile(usage, gradients, host(), subject.write);
 }
 
 }  // namespace
 
-CpuTwin::CpuTwin(const Subject& subject)
-    : parameters_(on_host(subject.parameters, subject.usage.dtype)),
-      extras_(on_host(subject.extras, subject.usage.dtype)) {
-    const kernels::Backend& backend = kernels::cpu_backend();
-    kernels::Usage usage = subject.usage;
-    usage.few_rows = false;
-    kernels::Program program = compile(usage, subject.gradients, host(), subject.write);
-    multiplied_ = multiplied_extras(program, extras_.size());
-    solver_ = program.solver;
-    bound_ = first_bound(program);
-    harness_ = {nullptr, Signature::of(program), usage.dtype, host()};
+CpuTwin::CpuTwin(const Subject& subject, std::uint64_t seed)
+    : program_(compile_for_host(subject, subject.gradients)),
+      parameters_(on_host(subject.parameters, subject.usage.dtype)),
+      extras_(on_host(subject.extras, subject.usage.dtype)),
+      harness_{nullptr, Signature::of(program_), subject.usage.dtype, host(), seed} {
     if (subject.gradients == Gradients::all) {
         harness_.parameters = parameters_.size();
         harness_.extras = extras_.size();
     }
-    executable_ = backend.load(std::move(program), usage, host());
-    harness_.executable = executable_.get();
-    if (solver_ && solver_->backward) {
-        usage.gradients = false;
-        forward_solve_ =
-            backend.load(compile(usage, Gradients::none, host(), subject.write), usage, host());
+    if (program_.solver && program_.solver->backward) {
+        forward_solve_ = kernels::cpu_backend().load(compile_for_host(subject, Gradients::none),
+                                                     {.dtype = harness_.dtype}, host());
     }
-    pack(parameters_, extras_);
+    load(program_, parameters_, extras_);
+}
+
+double CpuTwin::bound() const {
+    for (const kernels::Op& op : program_.ops) {
+        if (op.code == kernels::Code::bijection && op.bijection.settings.bound > 0)
+            return op.bijection.settings.bound;
+    }
+    return 1;
 }
 
 bool CpuTwin::has_finite_weights() const {
@@ -77,15 +75,21 @@ bool CpuTwin::has_finite_weights() const {
            std::ranges::all_of(extras_.to_vector(), finite);
 }
 
-void CpuTwin::nudge_weights(Nudges& nudges, const Precision& precision) {
+void CpuTwin::nudge(Nudges& nudges) {
+    // Saturated parameters and flat bins swallow the other nudges, but not the roundings of knots.
+    kernels::Program program = program_;
+    for (kernels::Op& op : program.ops) {
+        if (op.code == kernels::Code::bijection || op.code == kernels::Code::bijection_backward)
+            op.bijection.settings.bound = nudges.bound(op.bijection.settings.bound);
+    }
     std::vector<double> parameters = parameters_.to_vector();
-    for (double& value : parameters)
-        value = nudges(value, precision.product_nudge, precision.nudge);
+    for (double& value : parameters) value = nudges.weight(value);
     std::vector<double> extras = extras_.to_vector();
-    for (std::size_t i = 0; i < extras.size(); ++i)
-        extras[i] =
-            nudges(extras[i], multiplied_[i] ? precision.product_nudge : precision.nudge, 0);
-    pack(Tensor::from(parameters, parameters_.shape(), harness_.dtype, host()),
+    const std::vector<bool> multiplied = multiplied_extras(program, extras_.size());
+    // The first is the zero of masks, which must stay.
+    for (std::size_t i = 1; i < extras.size(); ++i)
+        extras[i] = multiplied[i] ? nudges.weight(extras[i]) : nudges.constant(extras[i]);
+    load(std::move(program), Tensor::from(parameters, parameters_.shape(), harness_.dtype, host()),
          Tensor::from(extras, extras_.shape(), harness_.dtype, host()));
 }
 
@@ -95,13 +99,16 @@ Arrays CpuTwin::with_trajectories(Arrays inputs, std::int64_t rows) const {
     const std::int64_t width =
         kernels::Solver::trajectory_size(static_cast<int>(inputs.at(in).width));
     const Harness forward{
-        forward_solve_.get(), {{}, {{trajectory, width}}}, harness_.dtype, host()};
+        forward_solve_.get(), {{}, {{trajectory, width}}}, harness_.dtype, host(), harness_.seed};
     Table trajectories = forward.run(inputs, 0, rows).front();
     inputs[trajectory] = std::move(trajectories);
     return inputs;
 }
 
-void CpuTwin::pack(const Tensor& parameters, const Tensor& extras) {
+void CpuTwin::load(kernels::Program program, const Tensor& parameters, const Tensor& extras) {
+    executable_ =
+        kernels::cpu_backend().load(std::move(program), {.dtype = harness_.dtype}, host());
+    harness_.executable = executable_.get();
     // Asking for `mutable_bytes` would tell a flow on the CPU that its parameters have changed.
     const kernels::Weights weights{const_cast<void*>(parameters.bytes()),
                                    const_cast<void*>(extras.bytes())};

@@ -38,7 +38,7 @@ Signature Signature::of(const kernels::Program& program) {
 }
 
 Tables Harness::run(const Arrays& inputs, std::int64_t first, std::int64_t rows) const {
-    kernels::Launch launch{.rows = rows, .first_row = first};
+    kernels::Launch launch{.rows = rows, .seed = seed, .first_row = first};
     std::vector<Tensor> held;
     for (const auto& [array, table] : inputs) {
         const auto begin = table.values.begin() + first * table.width;

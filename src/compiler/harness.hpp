@@ -30,6 +30,7 @@ struct Harness {
     Signature signature;
     DType dtype;
     Device device;
+    std::uint64_t seed = 0;
     /// How many parameters and extras there are, if their gradients are wanted.
     std::int64_t parameters = 0, extras = 0;
 

@@ -41,9 +41,11 @@ double hard_number(int row, std::int64_t column, double ordinary, double bound, 
 }
 
 /// Normal numbers, and in every other row uniform ones in (0, 1), which most domains include.
-Table random_rows(std::int64_t rows, const Signature::Port& port) {
+Table random_rows(std::int64_t rows, const Signature::Port& port, std::uint64_t seed) {
     const auto draw = [&](auto generate) {
-        return generate({rows, port.width}, port.array, DType::float32, Device::cpu(1)).to_vector();
+        return generate({rows, port.width}, seed * kernels::Launch::max_arrays + port.array,
+                        DType::float32, Device::cpu(1))
+            .to_vector();
     };
     Table table{port.width, draw(randn)};
     const std::vector<double> uniform = draw(rand);
@@ -53,10 +55,10 @@ Table random_rows(std::int64_t rows, const Signature::Port& port) {
     return table;
 }
 
-Arrays ordinary_rows(const Subject& subject, const Signature& signature, std::int64_t rows) {
+Arrays ordinary_rows(const Subject& subject, const Harness& harness, std::int64_t rows) {
     Arrays inputs;
-    for (const Signature::Port& port : signature.inputs)
-        inputs[port.array] = random_rows(rows, port);
+    for (const Signature::Port& port : harness.signature.inputs)
+        inputs[port.array] = random_rows(rows, port, harness.seed);
     if (!subject.write_examples || inputs.empty()) return inputs;
 
     const CpuTwin source({{.dtype = subject.usage.dtype},
@@ -64,7 +66,8 @@ Arrays ordinary_rows(const Subject& subject, const Signature& signature, std::in
                           subject.write_examples,
                           {},
                           subject.parameters,
-                          subject.extras});
+                          subject.extras},
+                         harness.seed);
     const Tables examples = source.run({}, rows);
     for (std::size_t i = 0; i < examples.size(); ++i) {
         const auto input = inputs.find(source.harness().signature.outputs[i].array);
@@ -94,7 +97,7 @@ void replace_failures(Arrays& inputs, const Tables& results, std::int64_t rows) 
 /// `tile` ordinary rows, the hard rows and the row with NaN.
 Arrays make_rows(const Subject& subject, const CpuTwin& twin, std::int64_t tile) {
     const Signature& signature = twin.harness().signature;
-    Arrays inputs = ordinary_rows(subject, signature, tile + shift);
+    Arrays inputs = ordinary_rows(subject, twin.harness(), tile + shift);
     replace_failures(inputs, twin.run(inputs, tile), tile);
     for (const Signature::Port& port : signature.inputs) {
         if (port.cotangent) continue;
@@ -170,16 +173,12 @@ public:
             Subject wider = *subject_;
             wider.usage.dtype = DType::float64;
             wider.usage.mixed = false;
-            return run(CpuTwin(wider), *inputs_);
+            return run(CpuTwin(wider, twin_->harness().seed), *inputs_);
         }
-        const Precision precision = Precision::of(subject_->usage);
-        Nudges nudges(index);
-        twin_->nudge_weights(nudges, precision);
-        Arrays nudged = *inputs_;
-        for (auto& [array, table] : nudged) {
-            for (double& value : table.values)
-                value = nudges(value, precision.nudge, precision.nudge);
-        }
+        Nudges nudges(index, Precision::of(subject_->usage));
+        twin_->nudge(nudges);
+        Arrays nudged;
+        for (const auto& [array, table] : *inputs_) nudged[array] = nudges.rows(table);
         return run(*twin_, nudged);
     }
 
@@ -207,17 +206,15 @@ double floor_of(const Subject& subject, const CpuTwin& twin) {
     return std::clamp(10 * tolerance, floor, 0.05);
 }
 
-}  // namespace
+struct Difference {
+    std::string description;
+    bool certain;  ///< no rounding can explain it
+};
 
-WrongResults::WrongResults(const Device& device, const std::string& difference)
-    : DeviceError(message(
-          device.name(), " (", device.description(),
-          ") does not agree with the CPU, so its results cannot be trusted: ", difference)) {}
-
-std::optional<std::string> find_difference(const kernels::Executable& executable,
-                                           const kernels::Tiling& tiling, const Subject& subject,
-                                           const Device& device) {
-    CpuTwin twin(subject);
+std::optional<Difference> compare(const kernels::Executable& executable,
+                                  const kernels::Tiling& tiling, const Subject& subject,
+                                  const Device& device, std::uint64_t seed) {
+    CpuTwin twin(subject, seed);
     const std::int64_t tile = std::int64_t{warp_rows} * tiling.fold;
     const Arrays inputs = make_rows(subject, twin, tile);
 
@@ -234,7 +231,7 @@ std::optional<std::string> find_difference(const kernels::Executable& executable
                                 tiling.layout == kernels::Tiling::Layout::plain;
     if (!through_cublas) {
         if (auto difference = find_unequal_lanes(harness.signature, first, moved))
-            return difference;
+            return Difference{*difference, true};
     }
     // How far a weight that is not finite spreads depends on which zeros a tiling multiplies it by.
     if (!twin.has_finite_weights()) return std::nullopt;
@@ -252,13 +249,36 @@ std::optional<std::string> find_difference(const kernels::Executable& executable
         const auto failed = std::ranges::find_if_not(verdicts, &Verdict::holds);
         if (failed != verdicts.end()) {
             const auto table = static_cast<std::size_t>(failed - verdicts.begin());
-            return message(table_name(harness.signature, table), " is off by ", failed->error,
-                           expected[table].summed ? "" : message(" in test row ", failed->row),
-                           ", where rounding explains ", failed->limit);
+            return Difference{
+                message(table_name(harness.signature, table), " is off by ", failed->error,
+                        expected[table].summed ? "" : message(" in test row ", failed->row),
+                        ", where rounding explains ", failed->limit),
+                false};
         }
         if (!through_cublas) break;  // both launches gave the same bits
     }
     return std::nullopt;
+}
+
+}  // namespace
+
+WrongResults::WrongResults(const Device& device, const std::string& difference)
+    : DeviceError(message(
+          device.name(), " (", device.description(),
+          ") does not agree with the CPU, so its results cannot be trusted: ", difference)) {}
+
+std::optional<std::string> find_difference(const kernels::Executable& executable,
+                                           const kernels::Tiling& tiling, const Subject& subject,
+                                           const Device& device) {
+    // In a flow with hardly a reliable digit, one unlucky row can exceed what the trials allow.
+    // Unlike a fault, that does not happen again with other rows.
+    constexpr std::uint64_t rounds = 3;
+    for (std::uint64_t seed = 0;; ++seed) {
+        const std::optional<Difference> difference =
+            compare(executable, tiling, subject, device, seed);
+        if (!difference) return std::nullopt;
+        if (difference->certain || seed + 1 == rounds) return difference->description;
+    }
 }
 
 }  // namespace flowgpu::compiler

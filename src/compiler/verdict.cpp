@@ -10,8 +10,20 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr int most_trials = 32;
-/// A row may be off by this many times the furthest that a trial has moved it.
-constexpr double margin = 4;
+
+/// What a row may be off by, if a trial has moved it by `spread`. As the spread nears the size of
+/// the row itself, its errors become heavy-tailed, and no number of trials would bound them.
+double allowance(double spread) {
+    constexpr double margin = 4;
+    return margin * spread < 1 ? margin * spread / (1 - margin * spread) : infinity;
+}
+
+/// Of the finite values, or 0 if there are none.
+double median(std::vector<double> values) {
+    std::erase_if(values, [](double value) { return !std::isfinite(value); });
+    std::ranges::sort(values);
+    return values.empty() ? 0 : values[values.size() / 2];
+}
 
 std::int64_t row_count(const Table& table) {
     return table.width == 0 ? 0 : kernels::ceil_div(std::ssize(table.values), table.width);
@@ -73,16 +85,45 @@ bool is_moderate(const Tables& tables, std::int64_t row) {
 }
 
 Precision Precision::of(const kernels::Usage& usage) {
-    constexpr double in_single = 0x1p-21;
-    const double nudge = usage.dtype == DType::float32 ? in_single : 0x1p-50;
-    if (usage.dtype == DType::float64 && !usage.mixed) return {nudge, nudge, 1e-9};
-    return usage.tf32 ? Precision{nudge, 0x1p-9, 5e-3} : Precision{nudge, in_single, 1e-4};
+    constexpr Precision single{0x1p-23, 0x1p-18, 0x1p-18, 1e-4};
+    constexpr Precision twice{0x1p-52, 0x1p-45, 0x1p-45, 1e-9};
+    Precision precision = usage.dtype == DType::float32 ? single : twice;
+    if (usage.dtype == DType::float64 && !usage.mixed) return precision;
+    precision.product_nudge = usage.tf32 ? 0x1p-8 : single.product_nudge;
+    precision.floor = usage.tf32 ? 5e-3 : single.floor;
+    return precision;
 }
 
-double Nudges::operator()(double value, double relative, double absolute) {
+double Nudges::next() {
     state_ = state_ * 6364136223846793005U + 1442695040888963407U;  // Knuth's MMIX generator
-    const double unit = static_cast<double>(static_cast<std::int64_t>(state_)) * 0x1p-63;
-    return value + sign_ * unit * (relative * std::abs(value) + absolute);
+    return sign_ * static_cast<double>(static_cast<std::int64_t>(state_)) * 0x1p-63;
+}
+
+double Nudges::weight(double value) {
+    // Weights near 0 still place knots, whose roundings are those of numbers near 1.
+    return value + next() * (precision_.product_nudge * std::abs(value) + precision_.nudge);
+}
+
+double Nudges::constant(double value) { return value + next() * precision_.rounding * value; }
+
+double Nudges::bound(double value) { return value + next() * precision_.nudge * value; }
+
+Table Nudges::rows(Table table) {
+    std::vector<double> column(row_count(table));
+    for (std::int64_t k = 0; k < table.width; ++k) {
+        for (std::int64_t row = 0; row < std::ssize(column); ++row)
+            column[row] = row_of(table, row)[k];
+        const double centre = median(column);
+        for (double& value : column) value = std::abs(value - centre);
+        const double spread = median(column);
+        for (std::int64_t row = 0; row < std::ssize(column); ++row) {
+            double& value = table.values[row * table.width + k];
+            if (!std::isfinite(value)) continue;
+            value += next() * (precision_.nudge * (column[row] + spread) +
+                               precision_.rounding * std::abs(value));
+        }
+    }
+    return table;
 }
 
 std::vector<Verdict> judge(const Tables& actual, const Tables& expected, double floor,
@@ -92,6 +133,11 @@ std::vector<Verdict> judge(const Tables& actual, const Tables& expected, double 
         for (std::int64_t row = 0; row < row_count(expected[table]); ++row)
             rows[table].push_back({row, distance(actual, expected, table, row), floor});
     }
+    const auto give_up = [&](std::int64_t row) {
+        for (std::size_t table = 0; table < rows.size(); ++table) {
+            if (!expected[table].summed) rows[table][row].limit = infinity;
+        }
+    };
     std::vector<Verdict> verdicts(rows.size());
     for (int trials = 0;; ++trials) {
         for (std::size_t table = 0; table < rows.size(); ++table)
@@ -102,7 +148,8 @@ std::vector<Verdict> judge(const Tables& actual, const Tables& expected, double 
         for (std::size_t table = 0; table < rows.size(); ++table) {
             for (Verdict& row : rows[table]) {
                 const double spread = distance(moved, expected, table, row.row);
-                row.limit = std::max(row.limit, floor + margin * spread);
+                row.limit = std::max(row.limit, floor + allowance(spread));
+                if (row.limit == infinity && !expected[table].summed) give_up(row.row);
             }
         }
     }

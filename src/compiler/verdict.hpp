@@ -32,9 +32,10 @@ using Tables = std::vector<Table>;
 /// Whether a row is finite in all tables, and so far from overflow that it is in any order of sums.
 bool is_moderate(const Tables& tables, std::int64_t row);
 
-/// What the arithmetic of a correct device may differ by. All three are relative.
+/// What the arithmetic of a correct device may differ by. All of these are relative.
 struct Precision {
-    double nudge;          ///< a few roundings
+    double rounding;       ///< the spacing of numbers
+    double nudge;          ///< what the roundings of a bijection add up to, with room to spare
     double product_nudge;  ///< the same for the operands of matrix products
     double floor;          ///< the error that any row is allowed
 
@@ -45,12 +46,24 @@ struct Precision {
 /// two crosses a kink that lies close by.
 class Nudges {
 public:
-    explicit Nudges(int trial) : state_(trial / 2), sign_(trial % 2 == 0 ? 1 : -1) {}
+    Nudges(int trial, const Precision& precision)
+        : precision_(precision), state_(trial / 2), sign_(trial % 2 == 0 ? 1 : -1) {}
 
-    /// Moves `value` by up to relative |value| + absolute.
-    double operator()(double value, double relative, double absolute);
+    /// Moves a trainable weight, or another operand of products.
+    double weight(double value);
+    /// Moves a number that reaches its bijection with all its bits, such as the mean of the data.
+    double constant(double value);
+    /// Moves the bound of a bijection, and all its knots and results with it.
+    double bound(double value);
+    /// Moves each column in proportion to its own spread, so that a far-off mean or a small scale
+    /// does not excuse every result.
+    Table rows(Table table);
 
 private:
+    /// From -1 to 1.
+    double next();
+
+    Precision precision_;
     std::uint64_t state_;
     double sign_;
 };
@@ -66,7 +79,8 @@ struct Verdict {
 
 /// A verdict for each table. `trial(i)` gives the CPU's results under Nudges(i). Trials only widen
 /// the limits, so no more are run than it takes to agree. Where the expected row is not moderate,
-/// the actual one must not be either. A row that is moderate in only some trials may be anything.
+/// the actual one must not be either. A row that a trial moves by a large part of its own size, in
+/// any table, may be anything.
 std::vector<Verdict> judge(const Tables& actual, const Tables& expected, double floor,
                            const std::function<Tables(int trial)>& trial);
 
