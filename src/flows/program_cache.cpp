@@ -1,5 +1,7 @@
 #include "src/flows/program_cache.hpp"
 
+#include "src/compiler/compile.hpp"
+
 namespace flowgpu::flows {
 
 using compiler::Gradients;
@@ -33,35 +35,42 @@ const ProgramCache::Entry& ProgramCache::get(int variant, Gradients gradients, s
 ProgramCache::Entry& ProgramCache::load(Choices& choices, int variant, Gradients gradients,
                                         bool few_rows) const {
     const Device& home = parameters_->flat().device();
-    const kernels::Usage usage = usage_for(gradients, few_rows);
-    const compiler::Write write = writer_of(variant);
-    const auto vet = [&](kernels::Executable& executable) -> std::optional<std::string> {
-        executable.pack(parameters_->current(), home);
-        return std::nullopt;
+    const compiler::Subject subject = subject_of(variant, gradients, few_rows);
+    const auto fill = [&](Entry& entry, compiler::Loaded loaded) {
+        entry.executable = std::move(loaded.executable);
+        entry.name = std::move(loaded.text);
+        entry.packed = parameters_->version();
     };
     if (!choices.reason) {
-        compiler::Specialised own = compiler::specialise(usage, gradients, home, write, vet);
-        choices.reason = std::move(own.reason);
-        choices.many_rows.name = "specialised kernel";
-        choices.many_rows.executable = std::move(own.executable);
-        choices.specialised = choices.many_rows.executable != nullptr;
+        compiler::Loaded own = compiler::load_specialised(subject, parameters_->current(), home);
+        choices.reason = own.text;
+        choices.specialised = own.executable != nullptr;
+        if (choices.specialised) fill(choices.many_rows, std::move(own));
     }
     Entry& entry = choices.entry(few_rows);
-    if (entry.executable != nullptr) return entry;
-
-    kernels::Program program = compiler::compile(usage, gradients, home, write);
-    entry.name =
-        program.tiling.name + (choices.reason->empty() ? "" : ", since " + *choices.reason);
-    entry.executable = kernels::backend_of(home).load(std::move(program), usage, home);
+    if (entry.executable == nullptr) {
+        compiler::Loaded loaded = compiler::load_interpreted(subject, parameters_->current(), home);
+        if (!choices.reason->empty()) loaded.text += ", since " + *choices.reason;
+        fill(entry, std::move(loaded));
+    }
     return entry;
 }
 
-kernels::Usage ProgramCache::usage_for(Gradients gradients, bool few_rows) const {
+compiler::Subject ProgramCache::subject_of(int variant, Gradients gradients, bool few_rows) const {
+    const auto of_variant = [variant](const Writer& writer) -> compiler::Write {
+        if (!writer) return {};
+        return [&writer, variant](compiler::Builder& builder) { writer(builder, variant); };
+    };
     kernels::Usage usage = usage_;
     usage.dtype = parameters_->flat().dtype();
     usage.gradients = gradients != Gradients::none;
     usage.few_rows = few_rows;
-    return usage;
+    return {usage,
+            gradients,
+            of_variant(writer_),
+            of_variant(examples_),
+            parameters_->flat(),
+            parameters_->extras()};
 }
 
 std::size_t ProgramCache::prepare(int variant, Gradients gradients) const {
@@ -82,9 +91,9 @@ std::size_t ProgramCache::prepare(int variant, Gradients gradients) const {
 kernels::generator::Generated ProgramCache::generate(int variant, Gradients gradients,
                                                      const kernels::generator::Target& target,
                                                      const std::string& name) const {
-    const kernels::Usage usage = usage_for(gradients, false);
-    return kernels::generator::generate(compiler::emitter(usage, gradients, writer_of(variant)),
-                                        usage, target, name);
+    const compiler::Subject subject = subject_of(variant, gradients, false);
+    return kernels::generator::generate(compiler::emitter(subject.usage, gradients, subject.write),
+                                        subject.usage, target, name);
 }
 
 }  // namespace flowgpu::flows

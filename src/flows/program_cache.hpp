@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "kernels/generator/generator.hpp"
-#include "src/compiler/compile.hpp"
+#include "src/compiler/loader.hpp"
 #include "src/nn/parameters.hpp"
 
 namespace flowgpu::flows {
@@ -23,11 +23,16 @@ public:
         std::atomic<std::uint64_t> settled = 0;  ///< the version that other streams can see
     };
 
-    /// `usage` gives what all the programs have in common.
-    ProgramCache(const nn::Parameters& parameters, kernels::Usage usage, Writer writer)
-        : parameters_(&parameters), usage_(usage), writer_(std::move(writer)) {}
+    /// `usage` gives what all the programs have in common. For `examples`, see compiler::Subject.
+    ProgramCache(const nn::Parameters& parameters, kernels::Usage usage, Writer writer,
+                 Writer examples = {})
+        : parameters_(&parameters),
+          usage_(usage),
+          writer_(std::move(writer)),
+          examples_(std::move(examples)) {}
 
-    /// Ready to run `rows` rows on the stream of `device`.
+    /// Ready to run `rows` rows on the stream of `device`. Throws DeviceError if a GPU's results
+    /// differ from the CPU's.
     const Entry& get(int variant, compiler::Gradients gradients, std::int64_t rows,
                      const Device& device) const;
 
@@ -51,16 +56,14 @@ private:
         Entry& entry(bool few) { return few && !specialised ? few_rows : many_rows; }
     };
 
-    [[nodiscard]] kernels::Usage usage_for(compiler::Gradients gradients, bool few_rows) const;
-    [[nodiscard]] compiler::Write writer_of(int variant) const {
-        return [this, variant](compiler::Builder& builder) { writer_(builder, variant); };
-    }
+    [[nodiscard]] compiler::Subject subject_of(int variant, compiler::Gradients gradients,
+                                               bool few_rows) const;
     /// Returns the entry, with an executable in it.
     Entry& load(Choices& choices, int variant, compiler::Gradients gradients, bool few_rows) const;
 
     const nn::Parameters* parameters_;
     kernels::Usage usage_;
-    Writer writer_;
+    Writer writer_, examples_;
     mutable std::mutex mutex_;
     mutable std::array<Choices, variants * 3> choices_;  ///< by variant and gradients
 };

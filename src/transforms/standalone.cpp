@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "flowgpu/ops.hpp"
-#include "src/compiler/compile.hpp"
+#include "src/compiler/loader.hpp"
 #include "src/core/rows.hpp"
 #include "src/core/tensor_access.hpp"
 
@@ -84,16 +84,11 @@ const kernels::Executable& executable_for(const Univariate& univariate, bool inv
     if (known.size() == most_remembered) known.clear();
     const kernels::Usage usage{
         .dtype = like.dtype(), .gradients = gradients != Gradients::none, .foldable = true};
-    const compiler::Write write = [&](Builder& builder) {
-        write_program(builder, univariate, inverse);
-    };
-    const auto vet = [&](kernels::Executable&) -> std::optional<std::string> {
-        return std::nullopt;
-    };
-    auto executable = compiler::specialise(usage, gradients, device, write, vet).executable;
+    const compiler::Subject subject{
+        usage, gradients, [&](Builder& builder) { write_program(builder, univariate, inverse); }};
+    auto executable = compiler::load_specialised(subject, {}, device).executable;
     if (executable == nullptr)
-        executable = kernels::backend_of(device).load(
-            compiler::compile(usage, gradients, device, write), usage, device);
+        executable = compiler::load_interpreted(subject, {}, device).executable;
     device.synchronize();  // other streams will use it
     return *(known[key] = std::move(executable));
 }

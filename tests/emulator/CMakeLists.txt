@@ -1,7 +1,7 @@
 find_package(Boost 1.70 CONFIG REQUIRED COMPONENTS context)
 
 set_source_files_properties(${flowgpu_cuda_sources} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-xc++;-O2")
-set_source_files_properties(emulator_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(emulator_test.cpp faulty_card_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_library(flowgpu_emulation INTERFACE)
 target_include_directories(flowgpu_emulation INTERFACE include)
 target_compile_definitions(flowgpu_emulation INTERFACE FLOWGPU_TARGET=gpu FLOWGPU_EMULATED)
@@ -19,7 +19,7 @@ add_library(flowgpu_emulated_kernels OBJECT ${tile_kernels})
 target_link_libraries(flowgpu_emulated_kernels PRIVATE flowgpu_emulation)
 set(library_objects $<TARGET_OBJECTS:flowgpu_core> ${flowgpu_cpu_objects} $<TARGET_OBJECTS:flowgpu_generator>)
 
-add_executable(flowgpu_emulated_tests emulator_test.cpp ${suite_objects} ${library_objects})
+add_executable(flowgpu_emulated_tests emulator_test.cpp faulty_card_test.cpp ${suite_objects} ${library_objects})
 target_link_libraries(flowgpu_emulated_tests PRIVATE flowgpu_emulator flowgpu_emulated_kernels flowgpu_testing GTest::gtest_main)
 
 # The program, with the emulator as its GPU.
