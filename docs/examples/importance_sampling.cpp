@@ -1,4 +1,5 @@
-// Integrate a narrow peak on the unit cube, with a flow that learns where to look.
+// Integrate a narrow peak on the unit cube, with a flow that learns where to look. Given a path,
+// it saves the flow there, for linking/integrate.cu.
 
 #include <cmath>
 #include <numbers>
@@ -7,7 +8,7 @@
 
 using namespace flowgpu;
 
-int main() {
+int main(int argc, char** argv) {
     // On [-1, 1], a spline of bound 1 maps the box onto itself.
     const std::string spline =
         R"("univariate": {"type": "rqs", "bound": 1, "end_slopes": true}, "hidden_features": [32, 32])";
@@ -27,6 +28,7 @@ int main() {
     };
     fit(flow, loss,
         {.steps = 400, .optimizer = {.learning_rate = 3e-3, .clip_norm = 1}, .cosine = true});
+    if (argc > 1) flow.save(argv[1]);
 
     const auto variance = [](const Tensor& values) {
         return mean(square(values - mean(values))).item();

@@ -39,6 +39,7 @@ Loaded load_specialised(const Subject& subject, const kernels::Weights& weights,
     } catch (const kernels::NotSpecialised& refusal) {
         reason = refusal.what();
     }
+    if (wanted == Kernels::specialised && difference) throw WrongResults(device, *difference);
     if (wanted == Kernels::specialised)
         throw DeviceError("specialised kernels were asked for, but " + reason);
     if (difference)

@@ -11,15 +11,14 @@ namespace {
 /// The programs are those of the tasks, and then this: draws without their log density.
 constexpr int bare_draws = 4;
 
-<<<<<<< HEAD
 int variant_of(const Use& use) {
     const bool bare =
         use.task == Task::sample && use.gradients == Gradients::none && !use.wants_ladj;
     return bare ? bare_draws : static_cast<int>(use.task);
-=======
+}
+
 Task task_of(int variant) {
     return variant == bare_draws ? Task::sample : static_cast<Task>(variant);
->>>>>>> wip-check
 }
 
 }  // namespace

@@ -83,6 +83,7 @@ TEST_P(Reference, Gradients) {
     EXPECT_LE(relative_error(x.grad(), expected("score.x")), limits().gradient);
     EXPECT_LE(c.defined() ? relative_error(c.grad(), expected("score.c")) : 0, limits().gradient);
     expect_gradient(flow, flow.parameters().grad() / -x.shape()[0], "nll_grad.", limits().gradient);
+    EXPECT_LE(relative_error(flow.score(x, c).gradient, expected("score.x")), limits().gradient);
     EXPECT_LE(relative_error(flow.score(rows_of(x, 2, 1), rows_of(c, 2, 1)).gradient,
                              rows_of(x.grad(), 2, 1)),
               1e-5);
@@ -101,6 +102,8 @@ TEST_P(Reference, InMixedPrecision) {
     const Tensor log_prob = flow.log_prob(input("x"), input("c"));
     EXPECT_LE(max_error(log_prob, expected("log_prob")), 5e-5);
     expect_gradient(flow, grad(-mean(log_prob), flow.parameters()), "nll_grad.", 2e-4);
+    EXPECT_LE(relative_error(flow.score(input("x"), input("c")).gradient, expected("score.x")),
+              2e-4);
     if (!input("z").defined()) return;
     // The networks give the same bits both ways, unless their float32 inputs differ.
     const Tensor z = flow.forward(input("x"), input("c")).value;
