@@ -7,7 +7,7 @@ BENCH_OPTIONS ?=
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= definition safetensors npy text
 
-.PHONY: all setup configure demo test test-python sanitize fuzz peers bench sweep traffic lint format stage gpu-check install clean
+.PHONY: all setup configure demo test test-kernels test-python sanitize fuzz peers bench sweep traffic instructions lint format stage gpu-check install clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS) --target flowgpu flowgpu_static flowgpu_program
@@ -29,6 +29,11 @@ $(BUILD)/tests.configured:
 test: $(BUILD)/tests.configured
 	cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+
+# All tests that can have specialised kernels, with them, on the emulator.
+test-kernels: $(BUILD)/tests.configured
+	cmake --build $(BUILD) -j $(JOBS) --target flowgpu_emulated_tests
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure -C Kernels -R '^kernels_'
 
 # Builds a wheel without CUDA, and tests it. With PYTHON_PACKAGES=zuko, it tests from_zuko too.
 test-python:
@@ -73,9 +78,18 @@ sweep: peers
 
 traffic: $(BUILD)/tests.configured
 	cmake --build $(BUILD) -j $(JOBS) --target flowgpu_traffic
-	$(BUILD)/tests/emulator/flowgpu_traffic $(filter-out bench/workloads/cnf_%,$(wildcard bench/workloads/*.json))
+	FLOWGPU_KERNELS=interpreter $(BUILD)/tests/emulator/flowgpu_traffic $(filter-out bench/workloads/cnf_%,$(wildcard bench/workloads/*.json))
 
+instructions: all
+	@cmake/setup.sh python
+	python3 -m venv $(BUILD)/disassembler
+	$(BUILD)/disassembler/bin/pip install --quiet nvidia-cuda-nvdisasm
+	python3 bench/instructions.py $(filter-out bench/workloads/cnf_%,$(wildcard bench/workloads/*.json)) $(BENCH_OPTIONS) \
+	    --program $(BUILD)/flowgpu --nvdisasm "$$(find $(BUILD)/disassembler -type f -name nvdisasm)"
+
+# One example includes a header that the program writes.
 lint: $(BUILD)/tests.configured
+	cmake --build $(BUILD) -j $(JOBS) --target emulated_integrate
 	@.ci/lint $(BUILD)
 
 format: $(BUILD)/tests.configured

@@ -103,8 +103,9 @@ public:
     [[nodiscard]] const Device& device() const;
     /// JSON, with every default written out.
     [[nodiscard]] const std::string& definition() const;
-    /// The layers, the parameter count and the kernels that will run, for people.
-    [[nodiscard]] std::string summary() const;
+    /// The layers and the parameter count, for people. `with_kernels` adds which kernels run and
+    /// why, and so compiles them.
+    [[nodiscard]] std::string summary(bool with_kernels = true) const;
     /// Whether the weights are the random ones that the flow was made with.
     [[nodiscard]] bool is_fresh() const;
 

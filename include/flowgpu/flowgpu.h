@@ -91,6 +91,19 @@ typedef struct flowgpu_call {
  */
 flowgpu_status flowgpu_workspace_bytes(const flowgpu_flow* flow, size_t* bytes);
 
+typedef enum flowgpu_method {
+    FLOWGPU_METHOD_LOG_PROB = 1,
+    FLOWGPU_METHOD_SCORE = 2,
+    FLOWGPU_METHOD_FORWARD = 4,
+    FLOWGPU_METHOD_INVERSE = 8,
+    FLOWGPU_METHOD_SAMPLE = 16, /* with a null log_prob */
+    FLOWGPU_METHOD_SAMPLE_AND_LOG_PROB = 32
+} flowgpu_method;
+
+/* The same for some methods alone, joined by |. On CUDA each takes seconds to compile, unless its
+ * kernel is cached. `bytes` may be null. */
+flowgpu_status flowgpu_prepare(const flowgpu_flow* flow, int methods, size_t* bytes);
+
 flowgpu_status flowgpu_log_prob(const flowgpu_flow* flow, int64_t rows, const void* x,
                                 const void* context, void* log_prob, const flowgpu_call* call);
 /* The gradient of log_prob by x has the output stride. */

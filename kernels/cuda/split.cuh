@@ -3,6 +3,7 @@
 // Products on tensor cores that keep the range of their numbers: 3 x TF32, and float64.
 
 #include "kernels/cuda/ptx.cuh"
+#include "kernels/cuda/unrolled.cuh"
 #include "kernels/math/lane.hpp"
 #include "kernels/warp/bits.hpp"
 
@@ -45,8 +46,8 @@ struct Split<float> {
 template <int Rows>
 FLOWGPU_DEVICE void multiply_add(float (&sums)[2][Rows], const Split<float> (&longer)[2][Rows],
                                  const Split<float> (&shorter)[2], bool tf32) {
-    FLOWGPU_UNROLL
-    for (int j = 0; j < Rows; j += 2) {
+    unrolled<Rows / 2>([&](int m) {
+        const int j = 2 * m;
         const float a_high[4] = {longer[0][j].high, longer[0][j + 1].high, longer[1][j].high,
                                  longer[1][j + 1].high};
         const float a_low[4] = {longer[0][j].low, longer[0][j + 1].low, longer[1][j].low,
@@ -64,15 +65,14 @@ FLOWGPU_DEVICE void multiply_add(float (&sums)[2][Rows], const Split<float> (&lo
         sums[1][j] += c[1];
         sums[0][j + 1] += c[2];
         sums[1][j + 1] += c[3];
-    }
+    });
 }
 
 template <int Rows>
 FLOWGPU_DEVICE void multiply_add(double (&sums)[2][Rows], const Split<double> (&longer)[2][Rows],
                                  const Split<double> (&shorter)[2], bool /*tf32*/) {
     double a[2][Rows];
-    FLOWGPU_UNROLL
-    for (int i = 0; i < 2 * Rows; ++i) a[i / Rows][i % Rows] = longer[i / Rows][i % Rows].value;
+    unrolled<2 * Rows>([&](int i) { a[i / Rows][i % Rows] = longer[i / Rows][i % Rows].value; });
     ptx::mma_f64(sums, a, {shorter[0].value, shorter[1].value});
 }
 

@@ -91,8 +91,8 @@ std::string struct_of(const Program& program, Candidate& candidate, const std::s
         code(declared("Floats", "s", 8),
              declared("Columns<double, Warp::own>", "d", design.wide ? 4 : 0));
     const Expression variables =
-        code(declared("Floats", "c", placed.columns), declared("Inputs", "h", placed.halves));
-    // The body is not forced inline: optimised by itself first, it compiles twice as fast.
+        code(declared("Floats", "c", placed.columns), declared("Inputs", "h", placed.halves),
+             declared("unsigned", "b", placed.signs));
     // Constant memory is 64 kB, and in someone else's kernel it is theirs.
     const bool small = 4 * placed.tables.all().size() + 8 * program.constants.size() < 32768;
     const char* const memory =
@@ -112,7 +112,7 @@ std::string struct_of(const Program& program, Candidate& candidate, const std::s
                 "    FLOWGPU_DEVICE static void prologue([[maybe_unused]] const Warp warp, "
                 "[[maybe_unused]] Weights& weights) {\n",
                 locals, prologue.text, "    }\n\n", "    template <class Weights, class Rows>\n",
-                "    __device__ static void body(const Warp warp, [[maybe_unused]] Weights& "
+                "    FLOWGPU_DEVICE static void body(const Warp warp, [[maybe_unused]] Weights& "
                 "weights, const Rows& rows) {\n",
                 locals, variables, body.text, "    }\n};\n")
         .text;

@@ -40,6 +40,28 @@ void HiddenValues::write(Units units, Statement statement, bool clean) {
     listing_->statements.push_back(std::move(statement));
 }
 
+void HiddenValues::keep_signs(int buffer) {
+    const Buffers::Buffer& whole = buffers_->all()[buffer];
+    const int each = 128 / design_.own();  // how many units a word has room for
+    for (int first = 0; first < whole.size; first += each) {
+        const int word = listing_->declare(Variable::signs);
+        Expression strips;
+        for (int unit = first; unit < std::min(first + each, whole.size); unit += 8) {
+            strips.append(code(unit > first ? ", " : "",
+                               read(Units::of_run(whole.start, whole.size, unit), "float")));
+            signs_[whole.start + unit] =
+                code("Floats::of_signs(", listed(variable(word), (unit - first) / 8), ")");
+        }
+        listing_->statements.push_back(
+            {.code = code("signs_of(", strips, ")"), .cost = 64, .target = word});
+    }
+}
+
+Expression HiddenValues::read_signs(Units units) const {
+    const auto found = signs_.find(units.first);
+    return found == signs_.end() ? read(units, "float") : found->second;
+}
+
 std::map<int, int> HiddenValues::split(int buffer, int begin, int end) {
     const Buffers::Buffer& whole = buffers_->all()[buffer];
     std::map<int, Halves>& known = halves_[buffer];

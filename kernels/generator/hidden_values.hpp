@@ -40,6 +40,12 @@ public:
     /// their variables by block of 16. In threads, the whole buffer is split, which frees its
     /// Columns.
     std::map<int, int> split(int buffer, int begin, int end);
+    /// Emits the signs of a whole buffer in threads, after which its Columns need not be kept for
+    /// them.
+    void keep_signs(int buffer);
+    /// Like `read`, for a reader that needs only to know which numbers are above 0.
+    [[nodiscard]] Expression read_signs(Units units) const;
+
     /// Says that a buffer in slots may have changed.
     void forget(int buffer) { halves_.erase(buffer); }
     void forget_all() { halves_.clear(); }
@@ -54,6 +60,7 @@ private:
     Design design_;
     Listing* listing_;
     std::map<int, int> columns_;                   ///< variables by first slot
+    std::map<int, Expression> signs_;              ///< by first slot
     std::map<int, std::map<int, Halves>> halves_;  ///< by buffer and block
 };
 

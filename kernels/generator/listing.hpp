@@ -89,17 +89,17 @@ inline Expression slot(int index) {
     return index == none ? code("none") : code(Argument{Argument::Kind::slot, index});
 }
 
-/// A thread's share of a hidden layer: Columns of 8 units, or Halves of 16.
-enum class Variable : std::uint8_t { columns, halves };
+/// A thread's share of a hidden layer: Columns of 8 units, Halves of 16, or 32 of its signs.
+enum class Variable : std::uint8_t { columns, halves, signs };
 
 struct Statement {
     Expression code;
-    int cost = 0;       ///< about how many instructions it compiles to
-    int registers = 0;  ///< about how many it needs, besides its variables'
-    int target = none;  ///< the variable that `code` is the new value of
-    int nesting = 0;    ///< 1 if it opens the loop of a root search, and -1 if it closes it
-    int trips = 1;      ///< of the loops inside it
-    bool is_barrier = false;
+    int cost = 0;               ///< about how many instructions it compiles to
+    int registers = 0;          ///< about how many it needs, besides its variables'
+    int target = none;          ///< the variable that `code` is the new value of
+    int nesting = 0;            ///< 1 if it opens the loop of a root search, and -1 if it closes it
+    int trips = 1;              ///< of the loops inside it
+    bool then_barrier = false;  ///< the lanes of the warp wait for each other after it
 };
 
 struct Listing {
@@ -139,7 +139,7 @@ struct Design {
     /// How many rows a thread has in a Variable.
     [[nodiscard]] int own() const { return rows / 8; }
     [[nodiscard]] int registers_of(Variable kind) const {
-        return (kind == Variable::halves ? 5 : 2) * own();
+        return kind == Variable::signs ? 1 : (kind == Variable::halves ? 5 : 2) * own();
     }
     [[nodiscard]] bool is_double(const Op& op) const { return wide && !op.narrow; }
     [[nodiscard]] const char* type_of(const Op& op) const {

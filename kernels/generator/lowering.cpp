@@ -6,6 +6,26 @@
 namespace flowgpu::kernels::generator {
 namespace {
 
+bool needs_only_signs(const Op& op) {
+    return op.code == Code::activate_backward &&
+           (op.pointwise.activation == Activation::relu ||
+            op.pointwise.activation == Activation::leaky_relu);
+}
+
+/// The buffers in threads whose signs a backward pass needs, by the last product that writes them.
+std::map<int, int> rectified_buffers(const Program& program, const Buffers& buffers) {
+    std::map<int, int> last_writes;
+    std::map<int, int> wanted;
+    for (int index = 0; index < std::ssize(program.ops); ++index) {
+        const Op& op = program.ops[index];
+        if (op.code == Code::product) last_writes[buffers.index_of(op.product.out)] = index;
+        if (!needs_only_signs(op) || !buffers.in_threads(op.pointwise.in)) continue;
+        const auto written = last_writes.find(buffers.index_of(op.pointwise.in));
+        if (written != last_writes.end()) wanted[written->second] = written->first;
+    }
+    return wanted;
+}
+
 /// An operation whose operands all stay in threads, where they line up, 8 units at a time.
 void write_pointwise(const Writing& writing, const Op& op, int any_run) {
     const int count = op.code == Code::clear      ? op.run.count
@@ -25,7 +45,10 @@ void write_pointwise(const Writing& writing, const Op& op, int any_run) {
         };
         const Pointwise& f = op.pointwise;
         const auto derivative = [&](int order) {
-            return code("activated<", listed(static_cast<int>(f.activation), order), ">(", in(f.in),
+            return code("activated<", listed(static_cast<int>(f.activation), order), ">(",
+                        needs_only_signs(op)
+                            ? writing.values.read_signs(Units::of_run(f.in, count, skip))
+                            : in(f.in),
                         ")");
         };
         if (op.code == Code::clear) {
@@ -51,6 +74,36 @@ void write_pointwise(const Writing& writing, const Op& op, int any_run) {
     }
 }
 
+bool is_on_rows(const Writing& writing, int index, Code code) {
+    const std::vector<Op>& ops = writing.program.ops;
+    if (index < 0 || index >= std::ssize(ops) || ops[index].code != code) return false;
+    return !writing.buffers.in_threads(code == Code::clear ? ops[index].run.first
+                                                           : ops[index].shuffle.run);
+}
+
+/// Whether a clear is one of the two that come just before a scatter.
+bool scatter_follows(const Writing& writing, int index) {
+    return is_on_rows(writing, index + 1, Code::scatter) ||
+           (is_on_rows(writing, index + 1, Code::clear) &&
+            is_on_rows(writing, index + 2, Code::scatter));
+}
+
+/// An adjoint is cleared when it is first added to, so of two layers of one shape, one may clear
+/// more than the other. To share a loop all the same, every scatter starts with two clears, of any
+/// size.
+void write_clears(const Writing& writing, int scatter) {
+    Expression clears;
+    bool present = true;
+    for (const int index : {scatter - 1, scatter - 2}) {
+        present = present && is_on_rows(writing, index, Code::clear);
+        const Run run = present ? writing.program.ops[index].run
+                                : Run{0, writing.program.ops[scatter].shuffle.run};
+        clears.append(code(clears.text.empty() ? "" : "; ", "warp.clear(",
+                           listed(slot(run.first), number(run.count)), ")"));
+    }
+    writing.listing.statements.push_back({.code = clears, .cost = 20, .then_barrier = true});
+}
+
 void write_operation(const Writing& writing, int index) {
     const Op& op = writing.program.ops[index];
     std::vector<Statement>& statements = writing.listing.statements;
@@ -65,7 +118,10 @@ void write_operation(const Writing& writing, int index) {
         if (op.product.panels > 0) write_product(writing, index);
     } else if (!runs.empty() && writing.buffers.in_threads(runs.front())) {
         write_pointwise(writing, op, runs.front());
+    } else if (op.code == Code::clear && scatter_follows(writing, index)) {
+        // The scatter writes it.
     } else {
+        if (op.code == Code::scatter) write_clears(writing, index);
         statements.push_back(row_statement(writing.program, op, writing.design, writing.listing));
         writing.listing.for_each_slot(statements.back(), [&](int slot) {
             writing.values.forget(writing.buffers.index_of(slot));
@@ -79,15 +135,17 @@ Lowered lower(const Program& program, const Buffers& buffers, const Design& desi
     Listing listing;
     HiddenValues values(buffers, design, listing);
     StreamWriter stream(design.ring);
+    const std::map<int, int> rectified = rectified_buffers(program, buffers);
     for (int index = 0; index < std::ssize(program.ops); ++index) {
         const std::size_t first = listing.statements.size();
         write_operation({program, buffers, design, listing, values, stream}, index);
+        if (const auto found = rectified.find(index); found != rectified.end())
+            values.keep_signs(found->second);
         // The next operation may give these slots to other lanes.
         bool uses_slots = false;
         for (std::size_t i = first; i < listing.statements.size(); ++i)
             listing.for_each_slot(listing.statements[i], [&](int) { uses_slots = true; });
-        if (uses_slots)
-            listing.statements.push_back({.code = code("ptx::sync_warp()"), .is_barrier = true});
+        if (uses_slots) listing.statements.back().then_barrier = true;
         // A ring brings the whole stream for each tile, so there the prologue is run each time.
         if (index < program.prologue && !design.ring)
             listing.prologue = static_cast<int>(listing.statements.size());

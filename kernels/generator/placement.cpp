@@ -89,7 +89,7 @@ public:
         int used = 0;
         for (int i = 0; i < count(); ++i) {
             for (const int variable : variables_.starting(i)) {
-                live.emplace(variables_.last(variable), variable);
+                if (size_of(variable) > 1) live.emplace(variables_.last(variable), variable);
                 used += size_of(variable);
             }
             while (used + listing_->statements[i].registers > registers && !live.empty()) {
@@ -97,15 +97,17 @@ public:
                 stashed_[variable] = true;
                 used -= size_of(variable);
             }
-            for (const int variable : variables_.ending(i))
-                used -= live.erase({i, variable}) > 0 ? size_of(variable) : 0;
+            for (const int variable : variables_.ending(i)) {
+                live.erase({i, variable});
+                used -= stashed_[variable] ? 0 : size_of(variable);
+            }
         }
     }
 
     Placed finish() {
         FirstFit slots;
         FirstFit stash;
-        std::array<FirstFit, 2> names;
+        std::array<FirstFit, 3> names;
         const auto pool = [&](int variable) -> FirstFit& {
             return stashed_[variable] ? stash
                                       : names[static_cast<int>(listing_->variables[variable])];
@@ -127,13 +129,14 @@ public:
             }
             // Lanes are out of step until a barrier, so slots are free only after the next.
             freed_.insert(freed_.end(), shared_.ending(i).begin(), shared_.ending(i).end());
-            if (!listing_->statements[i].is_barrier) continue;
+            if (!listing_->statements[i].then_barrier) continue;
             for (const int buffer : std::exchange(freed_, {})) slots.release(starts_[buffer]);
         }
         placed_.slots = slots.peak();
         placed_.stash = stash.peak();
         placed_.columns = names[0].peak();
         placed_.halves = names[1].peak();
+        placed_.signs = names[2].peak();
         return std::move(placed_);
     }
 
@@ -146,7 +149,8 @@ private:
         return listing_->variables[variable] == Variable::halves;
     }
     [[nodiscard]] std::string name_of(int variable) const {
-        return (is_halves(variable) ? 'h' : 'c') + std::to_string(places_[variable]);
+        return "chb"[static_cast<int>(listing_->variables[variable])] +
+               std::to_string(places_[variable]);
     }
     [[nodiscard]] int slot_of(int slot) const {
         return starts_[buffers_->index_of(slot)] + buffers_->offset_of(slot);
@@ -180,6 +184,7 @@ private:
             letter == '@' ? append(line, *argument++) : line.text.push_back(letter);
         }
         line.text += stashes ? ");" : statement.nesting > 0 ? "" : ";";
+        if (statement.then_barrier) line.text += " ptx::sync_warp();";
         return line;
     }
 

@@ -11,9 +11,9 @@ struct Placed {
     std::vector<Line> lines;  ///< one for each statement
     Tables tables;
     int slots = 0;
-    int stash = 0;                ///< words of each thread
-    int registers = 0;            ///< about how many a thread needs
-    int columns = 0, halves = 0;  ///< how many variables c0, c1, ... and h0, h1, ... the lines name
+    int stash = 0;                           ///< words of each thread
+    int registers = 0;                       ///< about how many a thread needs
+    int columns = 0, halves = 0, signs = 0;  ///< how many variables c0, h0, b0 and so on there are
 };
 
 /// Gives each buffer its slots, and each variable a name or, where more than `registers` would be

@@ -62,8 +62,8 @@ private:
     [[nodiscard]] Statement call(const char* name, int items, int cost,
                                  const Expression& fields) const {
         const Loop loop = loop_over(items, cost);
-        return {.code = code(name, "(warp.by_rows<", design_.type_of(*op_), ", ", loop.unroll,
-                             ">(), {", fields, "})"),
+        return {.code = code(name, "(warp.by_rows<", design_.type_of(*op_), ", ",
+                             listed(loop.trips, loop.unroll), ">(), {", fields, "})"),
                 .cost = cost * loop.unroll,
                 .registers = 32,
                 .trips = loop.trips};
@@ -145,9 +145,9 @@ private:
         const Loop loop = loop_over(op.count, cost);
         const bool held = parameters > 0 && parameters * precision <= most_held;
         const Expression tile =
-            held ? code("warp.with_work<", listed(loop.unroll, parameters), ">(",
+            held ? code("warp.with_work<", listed(loop.trips, loop.unroll, parameters), ">(",
                         listed(slot(op.parameters), slot(backward ? op.work : none)), ")")
-                 : code("warp.by_rows<Scalar, ", loop.unroll, ">()");
+                 : code("warp.by_rows<Scalar, ", listed(loop.trips, loop.unroll), ">()");
         const Settings& s = op.settings;
         const Expression map = code("Bijections::At<", s.kind, ">");
         return {

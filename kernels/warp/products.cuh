@@ -11,6 +11,8 @@ namespace flowgpu::kernels::cuda {
 /// inputs, where TF32 takes six. Each row of them has a scale of its own.
 template <int Own>
 struct Halves {
+    static constexpr int words = 5 * Own;  ///< without its padding
+
     Bundle<std::uint32_t, 4> high[Own / 2], low[Own / 2];
     Bundle<float, Own> undo;
 };
@@ -19,23 +21,21 @@ template <int Own>
 FLOWGPU_DEVICE Halves<Own> split(const Columns<float, Own>& left,
                                  const Columns<float, Own>& right) {
     Halves<Own> halves;
-    FLOWGPU_UNROLL
-    for (int r = 0; r < Own; ++r) {
+    unrolled<Own>([&](int r) {
         const float x[4] = {left.at[0][r], left.at[1][r], right.at[0][r], right.at[1][r]};
         float largest = ::fmaxf(::fmaxf(abs(x[0]), abs(x[1])), ::fmaxf(abs(x[2]), abs(x[3])));
         largest = ::fmaxf(largest, ptx::exchange(largest, 1));
         const HalfRange range(::fmaxf(largest, ptx::exchange(largest, 2)));
         halves.undo.at[r] = range.undo_for_rows();
-        FLOWGPU_UNROLL
-        for (int side = 0; side < 2; ++side) {
+        unrolled<2>([&](int side) {
             const float first = x[2 * side] * range.scale();
             const float second = x[2 * side + 1] * range.scale();
             const std::uint32_t high = ptx::to_halves(first, second);
             halves.high[r / 2].at[2 * side + r % 2] = high;
             halves.low[r / 2].at[2 * side + r % 2] =
                 ptx::to_halves(first - ptx::first_half(high), second - ptx::second_half(high));
-        }
-    }
+        });
+    });
     return halves;
 }
 
@@ -45,8 +45,7 @@ FLOWGPU_DEVICE void add_fragment(Columns<float, Own>& sums, const Halves<Own>& i
                                  const Word word) {
     const std::uint32_t high[2] = {word.at[0], word.at[1]};
     const std::uint32_t low[2] = {word.at[2], word.at[3]};
-    FLOWGPU_UNROLL
-    for (int m = 0; m < Own / 2; ++m) {
+    unrolled<Own / 2>([&](int m) {
         // Tensor cores truncate as they add, so the running sums are kept outside them. The same
         // instruction undoes the row's scale.
         float part[4] = {};
@@ -55,12 +54,11 @@ FLOWGPU_DEVICE void add_fragment(Columns<float, Own>& sums, const Halves<Own>& i
             ptx::mma_f16(part, in.high[m].at, low);
         }
         ptx::mma_f16(part, in.high[m].at, high);
-        FLOWGPU_UNROLL
-        for (int i = 0; i < 4; ++i) {
+        unrolled<4>([&](int i) {
             float& sum = sums.at[i % 2][2 * m + i / 2];
             sum = fma(part[i], in.undo.at[2 * m + i / 2], sum);
-        }
-    }
+        });
+    });
 }
 
 FLOWGPU_DEVICE double double_of(const Word& word, int index) {
@@ -73,9 +71,8 @@ template <bool Rough, Real T, int Own>
 FLOWGPU_DEVICE void add_fragment(Columns<T, Own>& sums, const Columns<T, Own>& in,
                                  const Word word) {
     Split<T> rows[2][Own];
-    FLOWGPU_UNROLL
-    for (int i = 0; i < 2 * Own; ++i)
-        rows[i / Own][i % Own] = Split<T>::of(in.at[i / Own][i % Own]);
+    unrolled<2 * Own>(
+        [&](int i) { rows[i / Own][i % Own] = Split<T>::of(in.at[i / Own][i % Own]); });
     if constexpr (is_single<T>) {
         const Split<T> weights[2] = {{float_of(word.at[0]), float_of(word.at[2])},
                                      {float_of(word.at[1]), float_of(word.at[3])}};

@@ -16,8 +16,8 @@ struct CursorWithWork : ScalarCursor<T> {
 };
 
 /// The slots of a warp as a Tile: a lane has a row, and with 16 rows each half of the warp takes
-/// items of its own. Loops over the items are unrolled `Unroll` times.
-template <Real T, int Rows, int Unroll>
+/// items of its own. A loop over the items makes `Trips` trips of `Unroll` rounds.
+template <Real T, int Rows, int Trips, int Unroll>
 struct RowTile : TileState<T> {
     using Value = T;
 
@@ -25,10 +25,18 @@ struct RowTile : TileState<T> {
 
     template <class Function>
     FLOWGPU_DEVICE void for_each_number(int count, Function function) const {
-        FLOWGPU_UNROLL_BY(Unroll)
-        for (int first = 0; first < count; first += 32 / Rows) {
-            const int item = first + (Rows == 32 ? 0 : lane / Rows);
-            if (Rows == 32 || item < count) function(item, lane % Rows);
+        const auto make_trip = [&](int trip) {
+            unrolled<Unroll>([&](int round) {
+                const int item =
+                    (trip * Unroll + round) * (32 / Rows) + (Rows == 32 ? 0 : lane / Rows);
+                if (item < count) function(item, lane % Rows);
+            });
+        };
+        if constexpr (Trips == 1) {
+            make_trip(0);
+        } else {
+            FLOWGPU_NO_UNROLL
+            for (int trip = 0; trip < Trips; ++trip) make_trip(trip);
         }
     }
 
@@ -42,13 +50,13 @@ struct RowTile : TileState<T> {
 
 /// The same for a bijection, whose `Count` temporaries stay in registers. Unless `results` is none,
 /// they end up in the slots from there on, as a backward pass needs.
-template <Real T, int Rows, int Unroll, int Count>
-struct BijectionTile : RowTile<T, Rows, Unroll> {
+template <Real T, int Rows, int Trips, int Unroll, int Count>
+struct BijectionTile : RowTile<T, Rows, Trips, Unroll> {
     int parameters, results;
 
     template <class Function>
     FLOWGPU_DEVICE void for_each(int count, Function function) const {
-        RowTile<T, Rows, Unroll>::for_each(count, [&](ScalarCursor<T> cursor) {
+        RowTile<T, Rows, Trips, Unroll>::for_each(count, [&](ScalarCursor<T> cursor) {
             // From one pointer each, the compiler sees that the parameters are at constant offsets.
             const auto run_at = [&](int first) {
                 return cursor.row + (first + cursor.item * Count) * cursor.pitch;
@@ -56,8 +64,7 @@ struct BijectionTile : RowTile<T, Rows, Unroll> {
             T work[Count];
             function(CursorWithWork<T>{cursor, run_at(parameters), work});
             if (results == none) return;
-            FLOWGPU_UNROLL
-            for (int k = 0; k < Count; ++k) run_at(results)[k * cursor.pitch] = work[k];
+            unrolled<Count>([&](int k) { run_at(results)[k * cursor.pitch] = work[k]; });
         });
     }
 };
@@ -83,15 +90,21 @@ struct Warp : TileState<T> {
         }
     }
 
-    template <Real U, int Unroll>
-    [[nodiscard]] FLOWGPU_DEVICE RowTile<U, Rows, Unroll> by_rows() const {
+    template <Real U, int Trips, int Unroll>
+    [[nodiscard]] FLOWGPU_DEVICE RowTile<U, Rows, Trips, Unroll> by_rows() const {
         return {state<U>(), lane};
     }
 
-    template <int Unroll, int Count>
-    [[nodiscard]] FLOWGPU_DEVICE BijectionTile<T, Rows, Unroll, Count> with_work(
+    template <int Trips, int Unroll, int Count>
+    [[nodiscard]] FLOWGPU_DEVICE BijectionTile<T, Rows, Trips, Unroll, Count> with_work(
         int parameters, int results) const {
-        return {by_rows<T, Unroll>(), parameters, results};
+        return {by_rows<T, Trips, Unroll>(), parameters, results};
+    }
+
+    FLOWGPU_DEVICE void clear(int first, int count) const {
+        FLOWGPU_NO_UNROLL
+        for (int i = lane; i < count * slot_pitch * static_cast<int>(sizeof(T)) / 16; i += 32)
+            reinterpret_cast<Word*>(this->slot(first))[i] = {};
     }
 
     [[nodiscard]] FLOWGPU_DEVICE bool any_zero(int slot) const {
@@ -102,23 +115,20 @@ struct Warp : TileState<T> {
     template <Real U>
     [[nodiscard]] FLOWGPU_DEVICE Columns<U, own> load(int slot, int begin = 0, int end = 8) const {
         Bundle<U, own> units[2] = {};
-        FLOWGPU_UNROLL
-        for (int c = 0; c < 2; ++c) {
+        unrolled<2>([&](int c) {
             if (within(c, begin, end)) units[c] = *place<U>(slot, c);
-        }
+        });
         return Columns<U, own>::of([&](int c, int r) { return units[c].at[r]; });
     }
 
     template <Real U>
     FLOWGPU_DEVICE void store(const Columns<U, own>& columns, int slot, int begin = 0,
                               int end = 8) const {
-        FLOWGPU_UNROLL
-        for (int c = 0; c < 2; ++c) {
+        unrolled<2>([&](int c) {
             Bundle<U, own> unit;
-            FLOWGPU_UNROLL
-            for (int r = 0; r < own; ++r) unit.at[r] = columns.at[c][r];
+            unrolled<own>([&](int r) { unit.at[r] = columns.at[c][r]; });
             if (within(c, begin, end)) *place<U>(slot, c) = unit;
-        }
+        });
     }
 
     /// Units [begin, end) of `fresh`, and the others of `old`.
@@ -136,8 +146,7 @@ struct Warp : TileState<T> {
         const auto words = __builtin_bit_cast(Words<Value>, value);
         each_piece<Value>(place, [&]<int Size>(Bundle<std::uint32_t, Size>& kept, int first) {
             Bundle<std::uint32_t, Size> piece;
-            FLOWGPU_UNROLL
-            for (int i = 0; i < Size; ++i) piece.at[i] = words.at[first + i];
+            unrolled<Size>([&](int i) { piece.at[i] = words.at[first + i]; });
             kept = piece;
         });
     }
@@ -147,8 +156,7 @@ struct Warp : TileState<T> {
         Words<Value> words{};
         each_piece<Value>(place, [&]<int Size>(Bundle<std::uint32_t, Size>& kept, int first) {
             const Bundle<std::uint32_t, Size> piece = kept;
-            FLOWGPU_UNROLL
-            for (int i = 0; i < Size; ++i) words.at[first + i] = piece.at[i];
+            unrolled<Size>([&](int i) { words.at[first + i] = piece.at[i]; });
         });
         return __builtin_bit_cast(Value, words);
     }
@@ -172,12 +180,12 @@ private:
 
     template <class Value, class Function>
     FLOWGPU_DEVICE void each_piece(int place, Function function) const {
-        constexpr int size = sizeof(Value) / 4;
-        FLOWGPU_UNROLL
-        for (int first = 0; first + 4 <= size; first += 4)
+        constexpr int size = Value::words;
+        unrolled<size / 4>([&](int i) {
             function(
-                reinterpret_cast<Bundle<std::uint32_t, 4>*>(stash + 32 * (place + first))[lane],
-                first);
+                reinterpret_cast<Bundle<std::uint32_t, 4>*>(stash + 32 * (place + 4 * i))[lane],
+                4 * i);
+        });
         if constexpr (size % 4 != 0)
             function(
                 reinterpret_cast<Bundle<std::uint32_t, 2>*>(stash + 32 * (place + size - 2))[lane],

@@ -112,6 +112,21 @@ flowgpu_status flowgpu_workspace_bytes(const flowgpu_flow* flow, size_t* bytes) 
     return guarded([&] { *required(bytes, "bytes") = required(flow, "the flow")->flow.prepare(); });
 }
 
+flowgpu_status flowgpu_prepare(const flowgpu_flow* flow, int methods, size_t* bytes) {
+    static_assert(FLOWGPU_METHOD_SAMPLE_AND_LOG_PROB ==
+                  1 << static_cast<int>(Method::sample_and_log_prob));
+    return guarded([&] {
+        if (methods < 0 || methods >= 2 * FLOWGPU_METHOD_SAMPLE_AND_LOG_PROB)
+            throw ArgumentError(message(methods, " is not made of flowgpu_method's values"));
+        std::vector<Method> chosen;
+        for (int bit = 0; methods >> bit != 0; ++bit) {
+            if ((methods >> bit & 1) != 0) chosen.push_back(static_cast<Method>(bit));
+        }
+        const std::size_t needed = required(flow, "the flow")->flow.prepare(chosen);
+        if (bytes != nullptr) *bytes = needed;
+    });
+}
+
 flowgpu_status flowgpu_log_prob(const flowgpu_flow* flow, int64_t rows, const void* x,
                                 const void* context, void* log_prob, const flowgpu_call* call) {
     return evaluate(flow, rows, call, [&](const Flow& f, Arrays& a) {

@@ -79,7 +79,8 @@ Arrays ordinary_rows(const Subject& subject, const Harness& harness, std::int64_
     return inputs;
 }
 
-/// A row that has no finite result tests nothing in its lane, so another takes its place.
+/// A row that has no finite result tests nothing in its lane, and what an overflow turns into
+/// differs between correct devices. So another row takes its place.
 void replace_failures(Arrays& inputs, const Tables& results, std::int64_t rows) {
     std::vector<std::int64_t> good;
     for (std::int64_t row = 0; row < rows; ++row) {
@@ -98,7 +99,6 @@ void replace_failures(Arrays& inputs, const Tables& results, std::int64_t rows) 
 Arrays make_rows(const Subject& subject, const CpuTwin& twin, std::int64_t tile) {
     const Signature& signature = twin.harness().signature;
     Arrays inputs = ordinary_rows(subject, twin.harness(), tile + shift);
-    replace_failures(inputs, twin.run(inputs, tile), tile);
     for (const Signature::Port& port : signature.inputs) {
         if (port.cotangent) continue;
         const auto numbers = inputs[port.array].values.begin() + tile * port.width;
@@ -112,6 +112,7 @@ Arrays make_rows(const Subject& subject, const CpuTwin& twin, std::int64_t tile)
         }
         numbers[hard_rows * port.width] = std::numeric_limits<double>::quiet_NaN();
     }
+    replace_failures(inputs, twin.run(inputs, tile + hard_rows), tile + hard_rows);
     return inputs;
 }
 

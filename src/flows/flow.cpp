@@ -134,7 +134,7 @@ std::map<std::string, Tensor> Flow::named(const Tensor& flat) const {
     return model_->parameters().split(detail::dense(flat));
 }
 
-std::string Flow::summary() const {
+std::string Flow::summary(bool with_kernels) const {
     std::string text = message(
         "features:    ", features(), "\ncontext:     ", context(),
         "\nparameters:  ", parameters().size(), ' ', name_of(dtype()),
@@ -142,13 +142,13 @@ std::string Flow::summary() const {
     int index = 0;
     for (const flows::LayerRecipe& layer : model_->recipe().layers)
         text += message("  ", index++, ": ", layer.summary, '\n');
-    return text +
-           message("base:        ", model_->recipe().base.layer.summary,
-                   "\ninputs:      ", model_->is_standardized() ? "standardised" : "as given",
-                   "\ndevice:      ", device().name(), " (", device().description(),
-                   ")\nkernels:\n  log_prob:  ", model_->kernel_names(Method::log_prob),
-                   "\n  score:     ", model_->kernel_names(Method::score),
-                   "\n  sample:    ", model_->kernel_names(Method::sample), '\n');
+    text += message("base:        ", model_->recipe().base.layer.summary,
+                    "\ninputs:      ", model_->is_standardized() ? "standardised" : "as given",
+                    "\ndevice:      ", device().name(), " (", device().description(), ")\n");
+    if (!with_kernels) return text;
+    return text + message("kernels:\n  log_prob:  ", model_->kernel_names(Method::log_prob),
+                          "\n  sample:    ", model_->kernel_names(Method::sample),
+                          "\n  score:     ", model_->kernel_names(Method::score), '\n');
 }
 
 Tensor Flow::log_prob(const Tensor& x, const Tensor& context) const {

@@ -238,6 +238,7 @@ void mma_f64(double (&c)[2][2], const double (&a)[2][2], const double (&b)[2]) {
 
 void mma_f16(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
     join_warp(emulator::Block::instance().halves, emulator::Stop::mma_f16, c, a, b);
+    if (lane() == 13) c[0] *= 1 + emulator::controls().half_product_error;
 }
 
 unsigned to_halves(float first, float second) { return half_of(first) | half_of(second) << 16U; }

@@ -16,6 +16,7 @@ struct Controls {
     Order order = Order::shuffled;
     int shared_memory_limit = 227 * 1024;
     bool has_compiler = true;
+    float half_product_error = 0;  ///< a relative one, in one lane of each product of halves
     std::size_t memory_limit = std::size_t{4} << 30U;
     int launches_to_refuse = 0;
     /// Called whenever all threads of a warp have come to a stop.

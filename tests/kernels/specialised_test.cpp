@@ -30,7 +30,7 @@ std::string random_definition(unsigned seed) {
                     R"("rqs", "end_slopes": true, "bound": 3)", R"("sos", "degree": 2)",
                     R"("bernstein", "degree": 5)", R"("bounded_bernstein", "degree": 7)",
                     R"("gaussianization", "components": 3)",
-                    R"("mnn", "signal": 3, "network": {"hidden_features": [12, 9]})"});
+                    R"("mnn", "signal": 3, "hidden_features": [12, 9])"});
         std::string layer = message(R"({"type": ")", structure, R"(", "univariate": {"type": )",
                                     univariate, R"(}, "hidden_features": [)", widths, "]");
         layer += message(
@@ -91,7 +91,7 @@ class RandomFlow : public Specialised, public ::testing::WithParamInterface<int>
 TEST_P(RandomFlow, AgreesWithTheCpu_cuda_float32) {
     constexpr int rows = 37;
     const std::string definition = random_definition(GetParam());
-    SCOPED_TRACE(definition);
+    RecordProperty("definition", definition);
     const Flow flow = Flow::from_json(definition, {.seed = 1}).to(options(GetParam() % 5 == 4));
     const Tensor context = random_context(flow, rows);
     const Tensor x = random({rows, flow.features()}, 1);

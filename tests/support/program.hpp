@@ -13,9 +13,8 @@ class Program : public ::testing::Test {
 protected:
     /// Returns the exit status. `prefix` goes in front of the program, in the shell.
     int run(const std::string& arguments, const std::string& prefix = "") {
-        const std::string command =
-            message("cd ", scratch / "", " && (", prefix, ' ', FLOWGPU_PROGRAM, ' ', arguments,
-                    ") >", logs_ / "out", " 2>", logs_ / "err");
+        const std::string command = message("cd ", scratch / "", " && (", prefix, ' ', program, ' ',
+                                            arguments, ") >", logs_ / "out", " 2>", logs_ / "err");
         const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
         out = read_file(logs_ / "out");
         err = read_file(logs_ / "err");
@@ -34,6 +33,7 @@ protected:
                    : ::testing::AssertionFailure() << "it said: " << err;
     }
 
+    std::string program = FLOWGPU_PROGRAM;
     Scratch scratch;
     std::string out, err;
 

@@ -38,6 +38,21 @@ if(CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   example(on_a_stream stream.cu flowgpu::flowgpu)
   set_tests_properties(on_a_stream PROPERTIES SKIP_RETURN_CODE 77)
+
+  # Train a flow, export it, and call it inside a kernel.
+  find_program(flowgpu_program flowgpu)
+  if(flowgpu_program)
+    add_executable(train_peak ../importance_sampling.cpp)
+    target_link_libraries(train_peak PRIVATE flowgpu::flowgpu)
+    add_custom_command(OUTPUT peak.cuh DEPENDS train_peak
+      COMMAND train_peak peak.safetensors
+      COMMAND ${flowgpu_program} export peak.safetensors --methods sample --namespace peak --output peak.cuh)
+    example(in_a_kernel integrate.cu)
+    target_sources(in_a_kernel PRIVATE peak.cuh)
+    target_include_directories(in_a_kernel PRIVATE ${PROJECT_BINARY_DIR})
+    target_compile_options(in_a_kernel PRIVATE -std=c++20)
+    set_tests_properties(in_a_kernel PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
 endif()
 
 find_package(MPI COMPONENTS CXX)

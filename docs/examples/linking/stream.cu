@@ -35,9 +35,7 @@ int main() {
     options.device = "cuda";
     flowgpu_flow* flow = nullptr;
     check(flowgpu_from_json(R"({"type": "NSF", "features": 1, "transforms": 1})", &options, &flow));
-    size_t workspace_bytes = 0;
-    check(
-        flowgpu_workspace_bytes(flow, &workspace_bytes));  // warms the flow up, as a capture needs
+    check(flowgpu_prepare(flow, FLOWGPU_METHOD_LOG_PROB, nullptr));  // a capture needs it warm
 
     cudaStream_t stream = nullptr;
     cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);

@@ -103,9 +103,10 @@ nb::dict train(Flow& flow, nb::handle rows, nb::handle context, nb::handle row_w
 }
 
 FlowOptions make_options(const std::string& device, const std::optional<std::string>& dtype,
-                         int threads, std::uint64_t seed) {
+                         int threads, std::uint64_t seed, const std::string& kernels) {
     FlowOptions options = FlowOptions::parse(device, dtype.value_or(""), threads);
     options.seed = seed;
+    options.kernels = parse_kernels(kernels);
     return options;
 }
 
@@ -147,7 +148,10 @@ void define_flow(nb::module_& module) {
                      [](const Flow& flow) {
                          return nb::module_::import_("json").attr("loads")(flow.definition());
                      })
-        .def("__repr__", &Flow::summary)
+        .def("__repr__", [](const Flow& flow) { return flow.summary(false); })
+        .def(
+            "summary", [](const Flow& flow) { return flow.summary(); },
+            nb::call_guard<nb::gil_scoped_release>())
         .def("save", &Flow::save, "path"_a, nb::call_guard<nb::gil_scoped_release>())
         .def("log_prob", map_rows<&Flow::log_prob>, "x"_a, context, nb::kw_only(), seed)
         .def("score", map_rows<&Flow::score>, "x"_a, context, nb::kw_only(), seed)
@@ -174,7 +178,8 @@ NB_MODULE(_core, module) {
     define_flow(module);
     const nb::class_<FlowOptions> options(module, "Options");
     const nb::call_guard<nb::gil_scoped_release> unlocked;
-    module.def("options", make_options, "device"_a, "dtype"_a.none(), "threads"_a, "seed"_a);
+    module.def("options", make_options, "device"_a, "dtype"_a.none(), "threads"_a, "seed"_a,
+               "kernels"_a);
     module.def(
         "from_json",
         [](const std::string& text, const FlowOptions& how) { return Flow::from_json(text, how); },

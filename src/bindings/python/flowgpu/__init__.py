@@ -1,7 +1,8 @@
 """Normalizing flows in C++ and CUDA.
 
 `device` is "auto", "cpu", "cuda" or "cuda:N". `dtype` is "float32", "float64" or "mixed", and by
-default that of the weights. With `threads` 0, OpenMP's setting decides.
+default that of the weights. With `threads` 0, OpenMP's setting decides. On CUDA, `kernels` is
+"auto", "specialised" or "interpreter".
 """
 
 import json
@@ -45,10 +46,11 @@ def create(
     dtype: str | None = None,
     threads: int = 0,
     seed: int = 0,
+    kernels: str = "auto",
 ) -> Flow:
     """A fresh flow, with random weights."""
     text = json.dumps(definition, default=lambda array: array.tolist())
-    return _core.from_json(text, _core.options(device, dtype, threads, seed))
+    return _core.from_json(text, _core.options(device, dtype, threads, seed, kernels))
 
 
 def load(
@@ -58,13 +60,19 @@ def load(
     device: str = "auto",
     dtype: str | None = None,
     threads: int = 0,
+    kernels: str = "auto",
 ) -> Flow:
     """A model file, or a JSON definition with the weights that Zuko saved."""
-    return _core.load(path, weights, _core.options(device, dtype, threads, 0))
+    return _core.load(path, weights, _core.options(device, dtype, threads, 0, kernels))
 
 
 def from_zuko(
-    flow: Any, *, device: str = "auto", dtype: str | None = None, threads: int = 0
+    flow: Any,
+    *,
+    device: str = "auto",
+    dtype: str | None = None,
+    threads: int = 0,
+    kernels: str = "auto",
 ) -> Flow:
     """A copy of a Zuko flow, checked against it on a few rows.
 
@@ -72,4 +80,4 @@ def from_zuko(
     """
     from ._zuko import convert  # the only user of PyTorch
 
-    return convert(flow, _core.options(device, dtype, threads, 0))
+    return convert(flow, _core.options(device, dtype, threads, 0, kernels))
