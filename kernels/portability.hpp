@@ -8,10 +8,16 @@
 
 // FLOWGPU_INLINE marks the mathematics, FLOWGPU_DEVICE code that needs a tile, and FLOWGPU_STEP a
 // whole operation on one. On the CPU a step is a function of its own with nothing left to call,
-// which keeps its vectors in registers.
+// which keeps its vectors in registers. FLOWGPU_WHOLE marks a generated program, which is too large
+// to be inlined unasked.
 #ifdef __CUDACC__
 #define FLOWGPU_INLINE __host__ __device__ __forceinline__
+#ifdef __CUDACC_RTC__  // these are inlined all the same, but optimised once and not at each call
+#define FLOWGPU_DEVICE __device__ inline
+#else
 #define FLOWGPU_DEVICE __device__ __forceinline__
+#endif
+#define FLOWGPU_WHOLE __device__ __forceinline__
 #define FLOWGPU_STEP __device__ __forceinline__
 #define FLOWGPU_OUT_OF_LINE __device__ __noinline__
 #define FLOWGPU_PRAGMA(text) _Pragma(#text)
@@ -21,6 +27,7 @@
 #else
 #define FLOWGPU_INLINE [[gnu::always_inline]] inline
 #define FLOWGPU_DEVICE inline
+#define FLOWGPU_WHOLE inline
 #define FLOWGPU_STEP [[gnu::noinline, gnu::flatten]]
 #define FLOWGPU_OUT_OF_LINE
 #define FLOWGPU_UNROLL_BY(count)

@@ -73,7 +73,7 @@ Buffers::Buffers(const Program& program, bool wide) : crossing_(program.ops.size
             if (buffer.first_op == none) buffer.first_op = index;
             buffer.last_op = index;
         }
-        if (op.code == Code::product) note_product(program, op.product);
+        if (op.code == Code::product) note_product(program, index, wide);
         groups.push_back(runs);
     }
     for (bool moved = true; moved;) {
@@ -88,11 +88,15 @@ Buffers::Buffers(const Program& program, bool wide) : crossing_(program.ops.size
     std::partial_sum(crossing_.begin(), crossing_.end(), crossing_.begin());
 }
 
-void Buffers::note_product(const Program& program, const Product& op) {
+void Buffers::note_product(const Program& program, int index, bool wide) {
+    const Product& op = program.ops[index].product;
     at(op.out).is_output = true;
     const auto panels = std::span(program.panels).subspan(op.first_panel, op.panels);
     if (std::ranges::any_of(panels, [](const Panel& panel) { return panel.depth > 0; }))
         at(op.in).is_input = true;
+    const int end = panels.empty() || wide ? 0 : op.out + panels.back().out + panels.back().count;
+    for (int block = op.out - offset_of(op.out) % block_width; block < end; block += block_width)
+        last_writes_[block] = index;
     if (op.addend != none && (offset_of(op.addend) - offset_of(op.out)) % strip_width != 0)
         at(op.addend).in_threads = false;
 }

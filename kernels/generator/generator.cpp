@@ -34,6 +34,20 @@ Tiling tiling_of(int fold) {
             .generated = true};
 }
 
+/// Only the first group of a layer's features clears adjoints on its way back. With those clears in
+/// front of it, all groups are alike and can share a loop.
+void move_clears_ahead(std::vector<Op>& ops) {
+    const auto is_clear = [](const Op& op) { return op.code == Code::clear; };
+    for (auto op = ops.begin(); op != ops.end(); ++op) {
+        if (op->code != Code::bijection_backward) continue;
+        const auto product =
+            std::find_if_not(std::reverse_iterator(op), ops.rend(), is_clear).base() - 1;
+        if (product->code != Code::product) continue;
+        op = std::find_if_not(op + 1, ops.end(), is_clear) - 1;
+        std::stable_partition(product, op + 1, is_clear);
+    }
+}
+
 /// A ring pays for weights that outgrow the first cache. It holds them as often as they are used,
 /// and needs all warps to take the same path.
 bool wants_ring(const Program& program) {
@@ -109,10 +123,10 @@ std::string struct_of(const Program& program, Candidate& candidate, const std::s
                 "    FLOWGPU_DEVICE static const std::int32_t* tables() { return ", name,
                 "_tables; }\n", "    FLOWGPU_DEVICE static const double* constants() { return ",
                 name, "_constants; }\n\n", "    template <class Weights>\n",
-                "    FLOWGPU_DEVICE static void prologue([[maybe_unused]] const Warp warp, "
+                "    FLOWGPU_WHOLE static void prologue([[maybe_unused]] const Warp warp, "
                 "[[maybe_unused]] Weights& weights) {\n",
                 locals, prologue.text, "    }\n\n", "    template <class Weights, class Rows>\n",
-                "    FLOWGPU_DEVICE static void body(const Warp warp, [[maybe_unused]] Weights& "
+                "    FLOWGPU_WHOLE static void body(const Warp warp, [[maybe_unused]] Weights& "
                 "weights, const Rows& rows) {\n",
                 locals, variables, body.text, "    }\n};\n")
         .text;
@@ -140,6 +154,7 @@ Generated generate(const Emit& emit, const Usage& usage, const Target& target,
     for (int fold = usage.foldable ? 4 : 1; fold >= 1 && (!best || best->warps < enough_warps);
          fold /= 4) {
         program = emit(tiling_of(fold));
+        move_clears_ahead(program->ops);
         const Buffers buffers(*program, wide);
         if (buffers.widest_hidden_layer() > most_hidden_units)
             throw NotSpecialised(message("a layer is wider than ", most_hidden_units, " units"));

@@ -3,8 +3,6 @@
 namespace flowgpu::kernels::generator {
 namespace {
 
-constexpr int block_width = 16;
-
 Expression range_of(Units units) { return listed(number(units.begin), number(units.end)); }
 
 /// The arguments of Warp::load and Warp::store.
@@ -62,13 +60,14 @@ Expression HiddenValues::read_signs(Units units) const {
     return found == signs_.end() ? read(units, "float") : found->second;
 }
 
-std::map<int, int> HiddenValues::split(int buffer, int begin, int end) {
+std::map<int, int> HiddenValues::split(int buffer, int begin, int end, int op) {
     const Buffers::Buffer& whole = buffers_->all()[buffer];
     std::map<int, Halves>& known = halves_[buffer];
     std::map<int, int> variables;
     for (int first = 0; first < whole.size; first += block_width) {
         const bool wanted = first < end && first + block_width > begin;
         if (!wanted && !columns_.contains(whole.start + first)) continue;
+        if (buffers_->is_unfinished(whole.start + first, op)) continue;
         const int low = whole.in_threads ? first : std::max(begin, first);
         const int high = std::min(whole.in_threads ? whole.size : end, first + block_width);
         auto found = known.find(first / block_width);

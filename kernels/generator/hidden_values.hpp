@@ -36,10 +36,10 @@ public:
     /// range.
     void write(Units units, Statement statement, bool clean = false);
 
-    /// Emits the Halves of inputs [begin, end) of a buffer, unless they are up to date. Returns
-    /// their variables by block of 16. In threads, the whole buffer is split, which frees its
-    /// Columns.
-    std::map<int, int> split(int buffer, int begin, int end);
+    /// Emits the Halves of inputs [begin, end) of a buffer for operation `op`, unless they are up
+    /// to date or unfinished, and returns their variables by block. In threads, the whole buffer is
+    /// split, which frees its Columns.
+    std::map<int, int> split(int buffer, int begin, int end, int op);
     /// Emits the signs of a whole buffer in threads, after which its Columns need not be kept for
     /// them.
     void keep_signs(int buffer);

@@ -12,7 +12,7 @@ namespace flowgpu::kernels::generator {
 struct Stream {
     int words = 0;
     std::vector<Strip> strips;
-    std::vector<std::int32_t> fragments;
+    std::vector<Fragment> fragments;
     std::vector<Source> sources;
     /// For a ring: where each stage starts, and then where the last one ends.
     std::vector<std::int32_t> stages;
@@ -48,11 +48,11 @@ public:
         return place;
     }
 
-    /// `fragments` and `head` are positions. `sources` are as in Strip.
-    void add_strip(Operands operands, int head, const std::vector<int>& fragments,
+    /// `head` and `sources` are as in Strip.
+    void add_strip(bool wide, int head, const std::vector<Fragment>& fragments,
                    const std::vector<Source>& sources) {
         if (repeats_) return;
-        stream_.strips.push_back({operands, head, static_cast<int>(stream_.sources.size()),
+        stream_.strips.push_back({wide, head, static_cast<int>(stream_.sources.size()),
                                   static_cast<int>(stream_.fragments.size()),
                                   static_cast<int>(fragments.size())});
         stream_.fragments.insert(stream_.fragments.end(), fragments.begin(), fragments.end());

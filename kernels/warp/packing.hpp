@@ -38,8 +38,13 @@ FLOWGPU_INLINE constexpr int step_of(Operands operands) {
     return operands == Operands::halves ? 16 : 8;
 }
 
-struct Strip {
+struct Fragment {
     Operands operands;
+    std::int32_t position;  ///< in the stream
+};
+
+struct Strip {
+    bool wide;             ///< its sums are doubles
     std::int32_t head;     ///< position in the stream
     std::int32_t sources;  ///< position of its biases' sources. Each fragment's follow, by output
     std::int32_t first_fragment, fragments;
@@ -49,7 +54,7 @@ struct Strip {
 struct StreamPack {
     Word* stream;
     const Strip* strips;
-    const std::int32_t* fragments;  ///< their positions in the stream
+    const Fragment* fragments;
     const Source* sources;
     Weights weights;
     std::int64_t size;  ///< strip_width for each strip
@@ -71,7 +76,7 @@ FLOWGPU_INLINE Word pack_word(Operands operands, float scale, Weight weight) {
         if (operands == Operands::doubles) {
             put_double(word.at + 2 * i, weight(i));
         } else if (operands == Operands::tf32) {
-            const auto whole = static_cast<float>(weight(i));
+            const auto whole = static_cast<float>(weight(i)) * (scale * 0x1p-14F);
             word.at[i] = bits_of(rounded_to_tf32(whole));
             word.at[2 + i] = bits_of(rounded_to_tf32(whole - float_of(word.at[i])));
         } else {
@@ -91,26 +96,32 @@ template <Real T>
 FLOWGPU_INLINE void perform(const StreamPack& job, std::int64_t index) {
     const Strip strip = job.strips[index / strip_width];
     const int output = static_cast<int>(index % strip_width);
-    const int step = step_of(strip.operands);
-    const Source* const sources = job.sources + strip.sources;
-    const auto weight = [&](int fragment, int input) {
-        return job.weights.at<T>(
-            sources[strip_width + (fragment * strip_width + output) * step + input]);
+    const auto each_fragment = [&](auto function) {
+        const Source* sources = job.sources + strip.sources + strip_width;
+        for (int i = 0; i < strip.fragments; ++i) {
+            const Fragment fragment = job.fragments[strip.first_fragment + i];
+            const int step = step_of(fragment.operands);
+            function(fragment,
+                     [&](int input) { return job.weights.at<T>(sources[output * step + input]); });
+            sources += strip_width * step;
+        }
     };
     float largest = 0;
-    for (int i = 0; i < strip.fragments * step; ++i)
-        largest = at_least(largest, abs(static_cast<float>(weight(i / step, i % step))));
+    each_fragment([&](Fragment fragment, auto weight) {
+        for (int input = 0; input < step_of(fragment.operands); ++input)
+            largest = at_least(largest, abs(static_cast<float>(weight(input))));
+    });
     const HalfRange range(largest);
-
-    for (int i = 0; i < 4 * strip.fragments; ++i) {
-        job.stream[job.fragments[strip.first_fragment + i / 4] + 4 * output + i % 4] =
-            pack_word(strip.operands, range.scale(),
-                      [&](int input) { return weight(i / 4, 2 * (i % 4) + input); });
-    }
+    each_fragment([&](Fragment fragment, auto weight) {
+        for (int t = 0; t < 4; ++t) {
+            job.stream[fragment.position + 4 * output + t] = pack_word(
+                fragment.operands, range.scale(), [&](int input) { return weight(2 * t + input); });
+        }
+    });
     std::uint32_t* const head = job.stream[strip.head + output / 2].at;
-    const T bias = job.weights.at<T>(sources[output]);
-    if (strip.operands == Operands::doubles) return put_double(head + 2 * (output % 2), bias);
-    head[output % 2] = bits_of(strip.operands == Operands::halves ? range.undo_for_weights() : 1);
+    const T bias = job.weights.at<T>(job.sources[strip.sources + output]);
+    if (strip.wide) return put_double(head + 2 * (output % 2), bias);
+    head[output % 2] = bits_of(range.undo_for_weights());
     head[2 + output % 2] = bits_of(static_cast<float>(bias));
 }
 

@@ -66,7 +66,8 @@ FLOWGPU_DEVICE double double_of(const Word& word, int index) {
                               std::uint64_t{word.at[2 * index + 1]} << 32U | word.at[2 * index]);
 }
 
-/// For inputs that come from the data, whose columns may differ in size by any factor.
+/// For inputs that come from the data, whose columns may differ in size by any factor, and for
+/// those that a sweep has not finished, which are not worth splitting again at each level.
 template <bool Rough, Real T, int Own>
 FLOWGPU_DEVICE void add_fragment(Columns<T, Own>& sums, const Columns<T, Own>& in,
                                  const Word word) {

@@ -35,7 +35,7 @@ FLOWGPU_DEVICE typename Generated::Warp make_warp(void* memory, const Launch& la
 /// The body of a kernel. A block may have any number of warps. Those without rows still go through
 /// the program, on the launch's last row, since they may share a ring with the others.
 template <class Generated, class Weights>
-FLOWGPU_DEVICE void run_launch(const Launch& launch, Weights weights, int ring_bytes) {
+FLOWGPU_WHOLE void run_launch(const Launch& launch, Weights weights, int ring_bytes) {
     constexpr int span = Generated::fold * Generated::Warp::rows;
     const int index = static_cast<int>(threadIdx.x / 32);
     void* const memory =
@@ -56,8 +56,8 @@ FLOWGPU_DEVICE void run_launch(const Launch& launch, Weights weights, int ring_b
 
 /// One row for each lane of a warp in a caller's own kernel. Lane i draws row `first_row` + i.
 template <class Generated, Real T>
-FLOWGPU_DEVICE void run_lanes(void* memory, const Word* stream, LaneRows<T> rows,
-                              std::uint64_t seed = 0, std::int64_t first_row = 0) {
+FLOWGPU_WHOLE void run_lanes(void* memory, const Word* stream, LaneRows<T> rows,
+                             std::uint64_t seed = 0, std::int64_t first_row = 0) {
     constexpr int height = Generated::Warp::rows;
     Launch launch;
     launch.seed = seed;
