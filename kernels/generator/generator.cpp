@@ -15,8 +15,8 @@ constexpr int spare_registers = 36;
 constexpr int most_registers = 255;
 /// With fewer warps, a multiprocessor's four schedulers have nothing to switch to.
 constexpr int enough_warps = 8;
-/// More instructions would take minutes to compile.
-constexpr int most_cost = 120000;
+/// More instructions would take minutes to compile, which only those who insist will wait for.
+constexpr int most_cost = 80000;
 
 Tiling tiling_of(int fold) {
     return {.name = "specialised kernel",
@@ -88,25 +88,27 @@ struct Candidate {
 };
 
 std::string struct_of(const Program& program, Candidate& candidate, const std::string& name,
-                      bool alone) {
+                      bool alone, bool patient) {
     const Design& design = candidate.design;
     Placed& placed = candidate.placed;
     const int first = candidate.lowered.listing.prologue;
     const Printed prologue = print_with_loops(std::span(placed.lines).first(first), placed.tables);
     const Printed body = print_with_loops(std::span(placed.lines).subspan(first), placed.tables);
-    if (body.cost > most_cost) throw NotSpecialised("its kernel would take minutes to compile");
+    if (body.cost > most_cost && !patient)
+        throw NotSpecialised("its kernel would take minutes to compile");
 
-    const auto declared = [](const char* type, const char* letter, int count) {
-        Expression names = code("        [[maybe_unused]] ", type, " ", letter, 0);
-        for (int i = 1; i < count; ++i) names.append(code(", ", letter, i));
-        return count == 0 ? Expression{} : code(names, ";\n");
+    const auto declared = [](const char* type, const std::set<std::string>& names) {
+        Expression all;
+        for (const std::string& each : names) all.append(code(all.text.empty() ? "" : ", ", each));
+        return names.empty() ? all : code("        [[maybe_unused]] ", type, " ", all, ";\n");
     };
     const Expression locals =
-        code(declared("Floats", "s", 8),
-             declared("Columns<double, Warp::own>", "d", design.wide ? 4 : 0));
+        code(declared("Floats", {"s0", "s1", "s2", "s3", "s4", "s5", "s6", "s7"}),
+             design.wide ? declared("Columns<double, Warp::own>", {"d0", "d1", "d2", "d3"})
+                         : Expression{});
     const Expression variables =
-        code(declared("Floats", "c", placed.columns), declared("Inputs", "h", placed.halves),
-             declared("unsigned", "b", placed.signs));
+        code(declared("Floats", placed.names[0]), declared("Inputs", placed.names[1]),
+             declared("unsigned", placed.names[2]));
     // Constant memory is 64 kB, and in someone else's kernel it is theirs.
     const bool small = 4 * placed.tables.all().size() + 8 * program.constants.size() < 32768;
     const char* const memory =
@@ -159,17 +161,21 @@ Generated generate(const Emit& emit, const Usage& usage, const Target& target,
         if (buffers.widest_hidden_layer() > most_hidden_units)
             throw NotSpecialised(message("a layer is wider than ", most_hidden_units, " units"));
         const bool ring = !target.alone && wants_ring(*program);
-        best.emplace(*program, buffers, Design{wide, usage.tf32, 32, ring}, target);
-        if (best->warps < enough_warps)
-            best.emplace(*program, buffers, Design{wide, usage.tf32, 16, ring}, target);
-        if (best->warps < 1 && ring)
-            best.emplace(*program, buffers, Design{wide, usage.tf32, 16, false}, target);
+        const auto attempt = [&](int rows, bool through_ring) {
+            return best
+                .emplace(*program, buffers, Design{wide, usage.tf32, rows, through_ring}, target)
+                .warps;
+        };
+        const bool may_fit_32 = buffers.widest_hidden_layer() <= 3 * most_hidden_units / 4;
+        if (may_fit_32 && attempt(32, ring) >= enough_warps) break;
+        if (attempt(16, ring) < 1 && ring) attempt(16, false);
     }
     if (!best || !program || best->warps < 1)
         throw NotSpecialised("16 of its rows do not fit in shared memory");
 
     const bool one_block = best->design.ring || best->warps < 8;
-    std::string text = struct_of(*program, *best, name, target.alone);
+    std::string text =
+        struct_of(*program, *best, name, target.alone, usage.kernels == Kernels::specialised);
     return {.code = std::move(text),
             .stream = std::move(best->lowered.stream),
             .footprint = {.span = best->design.rows * program->tiling.fold,
@@ -184,7 +190,7 @@ std::string kernel_code(const Generated& generated) {
     const Footprint& footprint = generated.footprint;
     const std::vector<std::int32_t>& stages = generated.stream.stages;
     Expression stage_table;
-    Expression weights = code("DirectWeights(stream)");
+    Expression weights = code("DirectWeights(stream, threadIdx.x % 32)");
     if (footprint.ring_bytes > 0) {
         stage_table =
             code("static constexpr ", stages.size() < 4096 ? "__constant__" : "__device__",

@@ -1,6 +1,6 @@
 #include "kernels/generator/placement.hpp"
 
-#include <array>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -20,6 +20,7 @@ public:
         span = {span.first == none ? statement : span.first, statement};
     }
 
+    [[nodiscard]] int first(int value) const { return spans_[value].first; }
     [[nodiscard]] int last(int value) const { return spans_[value].last; }
 
     /// What comes into a loop stays until the loop ends, and what the prologue makes stays for
@@ -78,6 +79,7 @@ public:
                 if (argument.kind == Argument::Kind::variable) variables_.touch(argument.value, i);
             }
             if (statement.target != none) variables_.touch(statement.target, i);
+            barriers_.push_back(barriers_.back() + (statement.then_barrier ? 1 : 0));
         }
         variables_.extend();
         shared_.extend();
@@ -107,10 +109,9 @@ public:
     Placed finish() {
         FirstFit slots;
         FirstFit stash;
-        std::array<FirstFit, 3> names;
+        std::map<char, FirstFit> names;
         const auto pool = [&](int variable) -> FirstFit& {
-            return stashed_[variable] ? stash
-                                      : names[static_cast<int>(listing_->variables[variable])];
+            return stashed_[variable] ? stash : names[letter_of(variable)];
         };
         int used = 0;
         for (int i = 0; i < count(); ++i) {
@@ -134,9 +135,6 @@ public:
         }
         placed_.slots = slots.peak();
         placed_.stash = stash.peak();
-        placed_.columns = names[0].peak();
-        placed_.halves = names[1].peak();
-        placed_.signs = names[2].peak();
         return std::move(placed_);
     }
 
@@ -148,9 +146,17 @@ private:
     [[nodiscard]] bool is_halves(int variable) const {
         return listing_->variables[variable] == Variable::halves;
     }
-    [[nodiscard]] std::string name_of(int variable) const {
-        return "chb"[static_cast<int>(listing_->variables[variable])] +
-               std::to_string(places_[variable]);
+    /// Variables that outlive a barrier have capitals. The others' names then do not depend on
+    /// them.
+    [[nodiscard]] char letter_of(int variable) const {
+        const bool lasts =
+            barriers_[variables_.first(variable)] != barriers_[variables_.last(variable)];
+        return (lasts ? "CHB" : "chb")[static_cast<int>(listing_->variables[variable])];
+    }
+    const std::string& name_of(int variable) {
+        return *placed_.names[static_cast<int>(listing_->variables[variable])]
+                    .insert(letter_of(variable) + std::to_string(places_[variable]))
+                    .first;
     }
     [[nodiscard]] int slot_of(int slot) const {
         return starts_[buffers_->index_of(slot)] + buffers_->offset_of(slot);
@@ -164,10 +170,15 @@ private:
             line.numbers.push_back(places_[value]);
             return;
         }
+        if (argument.kind ==
+            Argument::Kind::slot) {  // in a loop, all slots of a buffer move together
+            line.text += "(@ + @)";
+            line.numbers.insert(line.numbers.end(),
+                                {starts_[buffers_->index_of(value)], buffers_->offset_of(value)});
+            return;
+        }
         line.text += '@';
-        if (argument.kind != Argument::Kind::table)
-            return line.numbers.push_back(argument.kind == Argument::Kind::slot ? slot_of(value)
-                                                                                : value);
+        if (argument.kind == Argument::Kind::number) return line.numbers.push_back(value);
         std::vector<int> table = listing_->tables[value];
         for (int& slot : table) slot = slot_of(slot);
         line.numbers.push_back(placed_.tables.add(table));
@@ -192,6 +203,7 @@ private:
     const Buffers* buffers_;
     Design design_;
     Lifetimes variables_, shared_;
+    std::vector<int> barriers_{0};  ///< how many come before each statement
     std::vector<bool> stashed_;
     std::vector<int>
         places_;  ///< of each variable: the number in its name, or its place in the stash

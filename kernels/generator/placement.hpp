@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <set>
+
 #include "kernels/generator/buffers.hpp"
 #include "kernels/generator/listing.hpp"
 #include "kernels/generator/loops.hpp"
@@ -11,9 +14,10 @@ struct Placed {
     std::vector<Line> lines;  ///< one for each statement
     Tables tables;
     int slots = 0;
-    int stash = 0;                           ///< words of each thread
-    int registers = 0;                       ///< about how many a thread needs
-    int columns = 0, halves = 0, signs = 0;  ///< how many variables c0, h0, b0 and so on there are
+    int stash = 0;      ///< words of each thread
+    int registers = 0;  ///< about how many a thread needs
+    /// The names that the lines use, by Variable.
+    std::array<std::set<std::string>, 3> names;
 };
 
 /// Gives each buffer its slots, and each variable a name or, where more than `registers` would be

@@ -62,7 +62,7 @@ FLOWGPU_WHOLE void run_lanes(void* memory, const Word* stream, LaneRows<T> rows,
     Launch launch;
     launch.seed = seed;
     launch.first_row = first_row;
-    DirectWeights weights(stream);
+    DirectWeights weights(stream, ptx::lane());
     ptx::sync_warp();
     Generated::prologue(make_warp<Generated>(memory, launch, 0, 0), weights);
     FLOWGPU_NO_UNROLL

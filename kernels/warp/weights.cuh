@@ -14,8 +14,8 @@ struct DirectWeights {
     const Word* fragments;
     const Word* heads;
 
-    FLOWGPU_DEVICE explicit DirectWeights(const Word* start)
-        : fragments(start + threadIdx.x % 32), heads(start + threadIdx.x % 4) {}
+    FLOWGPU_DEVICE DirectWeights(const Word* start, unsigned lane)
+        : fragments(start + lane), heads(start + lane % 4) {}
 
     FLOWGPU_DEVICE void finish() const {}
 };
@@ -28,7 +28,7 @@ template <int Stages, int Copiers>
 class RingWeights : public DirectWeights {
 public:
     FLOWGPU_DEVICE RingWeights(const Word* stream, const std::int32_t* starts, Word* ring)
-        : DirectWeights(ring), stream_(stream + threadIdx.x), starts_(starts), ring_(ring) {
+        : DirectWeights(ring, 0), stream_(stream + threadIdx.x), starts_(starts), ring_(ring) {
         FLOWGPU_UNROLL
         for (int i = 0; i < ring_stages - 1; ++i) request();
     }
@@ -38,7 +38,7 @@ public:
         ptx::wait_for_copies<ring_stages - 2>();
         __syncthreads();  // the next stage is whole, and nobody reads the last one any more
         request();
-        static_cast<DirectWeights&>(*this) = DirectWeights(ring_ + place_);
+        static_cast<DirectWeights&>(*this) = DirectWeights(ring_ + place_, threadIdx.x % 32);
     }
 
     FLOWGPU_DEVICE void finish() const { ptx::wait_for_copies<0>(); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 
 #include "src/flows/model.hpp"
 
@@ -80,7 +81,18 @@ Inputs::Inputs(const Flow& flow, std::int64_t rows, std::uint64_t seed)
     flow.sample_into(x, {}, context, seed);
 }
 
+void prepare_side_by_side(const Flow& flow, const std::vector<Method>& methods) {
+    if (flow.device().kind() == Device::Kind::cpu) return;
+    std::vector<std::future<std::size_t>> compilers;
+    for (const Method method : methods)
+        compilers.push_back(
+            std::async(std::launch::async, [&flow, method] { return flow.prepare({method}); }));
+    for (std::future<std::size_t>& compiler : compilers) compiler.get();
+}
+
 Measurement::Measurement(const Flow& flow, std::int64_t rows) {
+    prepare_side_by_side(
+        flow, {Method::log_prob, Method::score, Method::forward, Method::inverse, Method::sample});
     const Inputs inputs(flow, rows, draws_seed);
     points = {inputs.x, flow.forward(inputs.x, inputs.context).value.detach(), inputs.context};
     for (const Quantity& quantity : quantities)

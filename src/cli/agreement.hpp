@@ -8,6 +8,9 @@
 
 namespace flowgpu::cli {
 
+/// On a GPU each method takes seconds to compile, so each gets a thread.
+void prepare_side_by_side(const Flow& flow, const std::vector<Method>& methods);
+
 /// Seeded inputs that the flow gives a density to: its own draws, under normal contexts.
 struct Inputs {
     Tensor x, context;

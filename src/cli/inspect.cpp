@@ -11,6 +11,7 @@ namespace flowgpu::cli {
 
 int info(const Arguments& arguments) {
     const Flow flow = load_flow(arguments, arguments.models.front());
+    prepare_side_by_side(flow, {Method::log_prob, Method::score, Method::sample});
     std::cout << flow.summary() << "definition:  " << flow.definition() << '\n';
     return success;
 }

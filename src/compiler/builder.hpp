@@ -55,7 +55,7 @@ public:
     void gather(const Slots& slots, Slot run);
     /// The start of a run with these values, which is a copy unless they already form one.
     Slot contiguous(const Slots& slots);
-    /// The same for the features that a layer takes. Where the tiling wants layers of one shape to
+    /// The same for what a layer takes. Where the tiling wants layers of one shape to
     /// emit the same operations, it is always a copy.
     Slot layer_input(const Slots& slots) {
         return tiling_.generated ? copy(slots) : contiguous(slots);

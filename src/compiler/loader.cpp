@@ -21,7 +21,8 @@ Loaded load_specialised(const Subject& subject, const kernels::Weights& weights,
     if (device.kind() == Device::Kind::cpu) return {};
     if (subject.gradients == Gradients::all)
         return {nullptr, "it gives the gradient of the parameters"};
-    const Kernels wanted = resolved(subject.usage.kernels);
+    kernels::Usage usage = subject.usage;
+    const Kernels wanted = usage.kernels = resolved(usage.kernels);
     if (wanted == Kernels::interpreter) return {nullptr, "it was asked for"};
 
     std::string reason;
@@ -30,8 +31,7 @@ Loaded load_specialised(const Subject& subject, const kernels::Weights& weights,
         kernels::Tiling tiling{};  // the last that is asked for is the one that is used
         const kernels::Emit emit = emitter(subject.usage, subject.gradients, subject.write);
         auto executable = kernels::backend_of(device).specialise(
-            [&](const kernels::Tiling& asked) { return emit(tiling = asked); }, subject.usage,
-            device);
+            [&](const kernels::Tiling& asked) { return emit(tiling = asked); }, usage, device);
         executable->pack(weights, device);
         difference = find_difference(*executable, tiling, subject, device);
         if (!difference) return {std::move(executable), tiling.name};

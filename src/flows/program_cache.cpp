@@ -10,7 +10,7 @@ const ProgramCache::Entry& ProgramCache::get(int variant, Gradients gradients, s
                                              const Device& device) const {
     const bool few_rows =
         rows <= kernels::backend_of(device).few_rows(gradients == Gradients::all, device);
-    Choices& choices = choices_[variant * 3 + static_cast<int>(gradients)];
+    Choices& choices = choices_of(variant, gradients);
     // Weights are packed on the flow's own stream, in order with the updates to them.
     const Device& home = parameters_->flat().device();
     const bool at_home = device.stream() == home.stream();
@@ -19,7 +19,7 @@ const ProgramCache::Entry& ProgramCache::get(int variant, Gradients gradients, s
         (at_home ? warm.packed : warm.settled) == version)
         return warm;
 
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(choices.mutex);
     Entry& entry = load(choices, variant, gradients, few_rows);
     if (entry.packed != version) {
         entry.executable->pack(parameters_->current(), home);
@@ -79,19 +79,19 @@ std::size_t ProgramCache::prepare(int variant, Gradients gradients) const {
     for (const int rows : {1, 1 << 20})
         bytes =
             std::max(bytes, get(variant, gradients, rows, home).executable->workspace_bytes(home));
-    const std::scoped_lock lock(mutex_);
+    Choices& choices = choices_of(variant, gradients);
+    const std::scoped_lock lock(choices.mutex);
     home.synchronize();
-    for (Choices& choices : choices_) {
-        for (Entry* entry : {&choices.many_rows, &choices.few_rows})
-            entry->settled = entry->packed.load();
-    }
+    for (Entry* entry : {&choices.many_rows, &choices.few_rows})
+        entry->settled = entry->packed.load();
     return bytes;
 }
 
 kernels::generator::Generated ProgramCache::generate(int variant, Gradients gradients,
                                                      const kernels::generator::Target& target,
                                                      const std::string& name) const {
-    const compiler::Subject subject = subject_of(variant, gradients, false);
+    compiler::Subject subject = subject_of(variant, gradients, false);
+    subject.usage.kernels = Kernels::specialised;
     return kernels::generator::generate(compiler::emitter(subject.usage, gradients, subject.write),
                                         subject.usage, target, name);
 }

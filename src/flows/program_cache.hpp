@@ -49,6 +49,7 @@ private:
 
     /// A specialised kernel serves all batches, so that a row's bits do not depend on its batch.
     struct Choices {
+        std::mutex mutex;  ///< of its own, so that threads can compile different programs at once
         Entry many_rows, few_rows;
         std::atomic<bool> specialised = false;  ///< it is in `many_rows`
         std::optional<std::string> reason;      ///< why it is not, once that has been tried
@@ -56,6 +57,9 @@ private:
         Entry& entry(bool few) { return few && !specialised ? few_rows : many_rows; }
     };
 
+    Choices& choices_of(int variant, compiler::Gradients gradients) const {
+        return choices_[variant * 3 + static_cast<int>(gradients)];
+    }
     [[nodiscard]] compiler::Subject subject_of(int variant, compiler::Gradients gradients,
                                                bool few_rows) const;
     /// Returns the entry, with an executable in it.
@@ -64,7 +68,6 @@ private:
     const nn::Parameters* parameters_;
     kernels::Usage usage_;
     Writer writer_, examples_;
-    mutable std::mutex mutex_;
     mutable std::array<Choices, variants * 3> choices_;  ///< by variant and gradients
 };
 

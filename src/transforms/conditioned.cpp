@@ -104,18 +104,34 @@ private:
                          const compiler::Application& whole) const {
         const int each = univariate_.parameter_count();
         const int end = sweep_.features().ends[level];
-        for (int i = first; univariate_.neural != nullptr && i < end; ++i) {
-            univariate_.neural->emit(builder, changed_[sweep_.features().order[i]],
-                                     pass.outputs(i, 1, level), whole.in + i, whole.out + i,
-                                     whole.ladj + i, whole.inverse);
-        }
+        if (univariate_.neural != nullptr) return emit_networks(builder, pass, first, level, whole);
         const int group = std::max(builder.tiling().group_features,
                                    builder.tiling().group_slots / std::max(each, 1));
-        for (int i = first; univariate_.neural == nullptr && i < end; i += group) {
+        for (int i = first; i < end; i += group) {
             const int size = std::min(group, end - i);
             builder.apply({univariate_.settings, size, each,
                            [=] { return pass.outputs(i, size, level); }, whole.in + i,
                            whole.out + i, whole.ladj + i, whole.inverse, univariate_.constants});
+        }
+    }
+
+    /// The same where each feature's bijection is a network. Masks make the signals' products
+    /// differ from feature to feature, so in generated code those come first, and the networks
+    /// share a loop.
+    void emit_networks(Builder& builder, const nn::Sweep::Pass& pass, int first, int level,
+                       const compiler::Application& whole) const {
+        const int each = univariate_.parameter_count();
+        const int end = sweep_.features().ends[level];
+        const int group = builder.tiling().generated ? std::max(1, 144 / each) : 1;
+        for (int start = first; start < end; start += group) {
+            const int size = std::min(group, end - start);
+            const Slot signals = pass.outputs(start, size, level);
+            for (int i = start; i < start + size; ++i) {
+                univariate_.neural->emit(
+                    builder, changed_[sweep_.features().order[i]],
+                    builder.layer_input(compiler::run_of(signals + (i - start) * each, each)),
+                    whole.in + i, whole.out + i, whole.ladj + i, whole.inverse);
+            }
         }
     }
 

@@ -4,6 +4,7 @@
 
 #include <cuda_runtime.h>
 
+#include <atomic>
 #include <span>
 #include <vector>
 
@@ -24,9 +25,7 @@ struct Controls {
 };
 
 struct Counters {
-    std::int64_t launches = 0;              ///< kernels queued by the host, not by a graph
-    std::int64_t specialised_launches = 0;  ///< those of them that are generated kernels
-    std::int64_t compilations = 0;
+    std::int64_t launches = 0;  ///< kernels queued by the host, not by a graph
     std::int64_t graph_launches = 0;
     std::int64_t synchronisations = 0;
     std::int64_t allocations = 0;
@@ -36,6 +35,8 @@ struct Counters {
 
 Controls& controls();
 Counters& counters();
+/// How many generated kernels have been built, and launched, by any thread.
+inline std::atomic<int> compilations = 0, specialised_launches = 0;
 
 /// Memory full of NaN, between two guard zones. Under AddressSanitizer the zones are poisoned too.
 class GuardedMemory {

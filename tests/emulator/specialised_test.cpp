@@ -54,15 +54,16 @@ TEST_F(EmulatedKernels, AreCompiledOnceForEachShapeAndOnlyWhenAskedFor) {
     const Flow flow = make_flow(spline(11));
     const Tensor x = random({70, 2}, 1);
     const Tensor out = Tensor::empty({70}, dtype, device);
-    const emulator::Counters start = emulator::counters();
+    const int compiled = emulator::compilations;
     flow.prepare({Method::log_prob});
-    EXPECT_EQ(emulator::counters().compilations, start.compilations + 1);
+    EXPECT_EQ(emulator::compilations, compiled + 1);
     EXPECT_EQ(cache.file_count(), 1);
 
     const emulator::Counters warm = emulator::counters();
+    const int launched = emulator::specialised_launches;
     flow.log_prob_into(out, x);
     flow.log_prob_into(rows_of(out, 0, 1), rows_of(x, 0, 1));
-    EXPECT_EQ(emulator::counters().specialised_launches, warm.specialised_launches + 2);
+    EXPECT_EQ(emulator::specialised_launches, launched + 2);
     EXPECT_EQ(emulator::counters().launches, warm.launches + 2);
     EXPECT_EQ(emulator::counters().allocations, warm.allocations);
     EXPECT_EQ(emulator::counters().synchronisations, warm.synchronisations);
@@ -72,7 +73,7 @@ TEST_F(EmulatedKernels, AreCompiledOnceForEachShapeAndOnlyWhenAskedFor) {
         EXPECT_LT(
             max_error(other.log_prob(x), other.to({Device::cpu()}).log_prob(x.to(Device::cpu()))),
             1e-5);
-    EXPECT_EQ(emulator::counters().compilations, start.compilations + 1);
+    EXPECT_EQ(emulator::compilations, compiled + 1);
 }
 
 TEST_F(EmulatedKernels, GiveWayToTheInterpreterWithoutACompiler) {

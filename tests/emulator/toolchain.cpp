@@ -59,7 +59,7 @@ std::string compiler_name() {
 }
 
 Binary compile(const std::string& source, int /*architecture*/, bool /*lines*/) {
-    ++emulator::counters().compilations;
+    ++emulator::compilations;
     const Temporary input(source);
     const Temporary output;
     const Temporary log;
@@ -80,7 +80,7 @@ Launcher load_kernel(const std::string& image, int shared_bytes, const Device& /
           "raise the limit on shared memory");
     return
         [kernel](const Grid& grid, const Device& device, const Launch& launch, const Word* stream) {
-            ++emulator::counters().specialised_launches;
+            ++emulator::specialised_launches;
             launch_kernel(kernel, grid, device, launch, stream);
         };
 }
