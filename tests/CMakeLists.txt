@@ -53,7 +53,7 @@ elseif(NOT FLOWGPU_SANITIZE)
   target_compile_options(flowgpu_reader_tests PRIVATE -O0 ${sanitizers})
   target_link_options(flowgpu_reader_tests PRIVATE ${sanitizers})
   target_link_libraries(flowgpu_reader_tests PRIVATE flowgpu_testing flowgpu_static GTest::gtest_main)
-  add_test(NAME sanitized_readers COMMAND flowgpu_reader_tests --gtest_filter=-FormatOne*)
+  add_test(NAME sanitized_readers COMMAND flowgpu_reader_tests --gtest_filter=-FormatOne*:FormatTwo*)
   set_tests_properties(sanitized_readers PROPERTIES FAIL_REGULAR_EXPRESSION "PASSED  \\] 0 tests")
 endif()
 

@@ -21,7 +21,8 @@ class OutputFile;
 
 struct ReadOptions {
     DType dtype = DType::float32;
-    /// The columns to read, each a name, a number from 1, or a range such as "1-10".
+    /// The columns to read, each a name, a number from 1, or a range of either, such as "1-10" or
+    /// "mass:energy".
     std::vector<std::string> columns;
     /// Without `columns`, a file that has a header must have these names, and they are read.
     std::vector<std::string> names;
@@ -29,6 +30,10 @@ struct ReadOptions {
     int width = 0;
     /// Whether text has a header. Only a first row of 0, 1, 2, ... leaves that in doubt.
     std::optional<bool> header;
+    /// Columns to leave out where all would be read, in the form of `columns`.
+    std::vector<std::string> excluded;
+    /// Reads an empty cell, or one such as NA, as NaN. Otherwise it is an error.
+    bool allow_missing = false;
 };
 
 /// Reads a table a piece at a time.
@@ -39,6 +44,8 @@ public:
     [[nodiscard]] int width() const;
     /// The names of the columns that are read. Empty without a header.
     [[nodiscard]] std::vector<std::string> names() const;
+    /// Their positions in the file, from 0.
+    [[nodiscard]] std::vector<int> positions() const;
     /// How much of the file has been read, from 0 to 1.
     [[nodiscard]] double progress() const;
 

@@ -26,7 +26,8 @@ enum class Method : std::uint8_t { log_prob, score, forward, inverse, sample, sa
 
 struct FlowOptions {
     Device device;
-    /// By default float32, or float64 for a file that holds float64 weights.
+    /// By default float32, or float64 for a file that holds float64 weights. Left out, it also lets
+    /// `fit` change the flow to float64 for data that float32 cannot hold.
     std::optional<DType> dtype;
     /// Seeds the weights, masks and orders of a fresh flow.
     std::uint64_t seed = 0;
@@ -37,6 +38,9 @@ struct FlowOptions {
     /// Layer types of your own, by the names that definitions call them.
     std::map<std::string, LayerFactory> types;
     Kernels kernels = Kernels::automatic;
+    /// A fresh flow's layers start at or near the identity. With this, all their weights are
+    /// random, as in Zuko, which suits checks and benchmarks.
+    bool random_weights = false;
 
     /// From the names that Device::parse takes, and "float32", "float64", "mixed" or "" for the
     /// default. `threads` applies to a CPU.
@@ -53,6 +57,8 @@ struct CallSettings {
     Tensor report;
     /// The device's memory to work in, instead of the library's own. One call uses it at a time.
     std::span<std::byte> workspace;
+    /// Spreads each discrete feature over its cell with noise from `seed`, as training must.
+    bool dequantize = false;
 };
 
 struct Samples {
@@ -106,7 +112,7 @@ public:
     /// The layers and the parameter count, for people. `with_kernels` adds which kernels run and
     /// why, and so compiles them.
     [[nodiscard]] std::string summary(bool with_kernels = true) const;
-    /// Whether the weights are the random ones that the flow was made with.
+    /// Whether the weights are still those that the flow was made with, even if saved and loaded.
     [[nodiscard]] bool is_fresh() const;
 
     /// The names of the columns that it was trained on, if they had any.

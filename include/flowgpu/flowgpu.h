@@ -141,12 +141,13 @@ typedef struct flowgpu_ranks {
 } flowgpu_ranks;
 
 typedef struct flowgpu_training {
-    double learning_rate; /* 1e-3 */
-    double weight_decay, clip_norm;
-    int64_t cosine_steps;
+    double learning_rate; /* 2e-3 in flowgpu_fit, and 1e-3 for a trainer */
+    double weight_decay;
+    double clip_norm;     /* 5; negative for no limit */
+    int64_t cosine_steps; /* the whole run in flowgpu_fit; negative for a constant rate */
     /* Only for flowgpu_fit: */
     int64_t epochs;     /* 100 */
-    int64_t batch_size; /* 256 */
+    int64_t batch_size; /* 256, or fewer for a small table */
     double validation;  /* 0.1; negative for none */
     flowgpu_ranks ranks;
 } flowgpu_training;
@@ -163,7 +164,8 @@ flowgpu_status flowgpu_trainer_create(flowgpu_flow* flow, const flowgpu_training
                                       flowgpu_trainer** trainer);
 void flowgpu_trainer_free(flowgpu_trainer* trainer);
 /* A step on -sum(w log_prob) / sum(w), over the rows of all ranks. If the loss or its gradient is
- * not finite, the step changes nothing. Asking for `loss` waits for the device. */
+ * not finite, the step changes nothing. Asking for `loss` waits for the device. The first step of
+ * a fresh flow fits its margins to that step's rows, which should be many and in random order. */
 flowgpu_status flowgpu_train_step(flowgpu_trainer* trainer, int64_t rows, const void* x,
                                   const void* context, const void* weights, double* loss,
                                   const flowgpu_call* call);

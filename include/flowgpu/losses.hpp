@@ -27,7 +27,8 @@ Tensor reverse_kl(const Flow& flow, const Target& target, std::int64_t count, st
                   const Tensor& context = {});
 
 /// The variance of the weight f / q that estimates the integral of f, as in neural importance
-/// sampling (Mueller et al. 2019, arXiv:1808.03856). `samples` are draws of this flow or of an
+/// sampling (Mueller et al. 2019, arXiv:1808.03856). It is divided by the squared mean of |f| / q,
+/// so that the scale of f does not matter. `samples` are draws of this flow or of an
 /// earlier one, with their log densities at that time, and `integrand` is f at each.
 Tensor variance_loss(const Flow& flow, const Samples& samples, const Tensor& integrand,
                      const Tensor& context = {});

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,17 +51,28 @@ struct Share {
 Samples sample_share(const Flow& flow, const Communicator& ranks, std::int64_t total,
                      const Tensor& context = {}, std::uint64_t seed = 0);
 
+/// A loss that does not exist is NaN.
 struct TrainReport {
+    static constexpr double no_loss = std::numeric_limits<double>::quiet_NaN();
+
     std::int64_t steps = 0;  ///< tried, skipped ones included
     std::int64_t planned_steps = 0;
     std::int64_t skipped_steps = 0;
     std::int64_t epochs = 0;  ///< completed
-    double loss = 0;          ///< the mean over the latest steps
-    /// The lowest validation loss, and the epoch, from 1, whose weights had it. 0 for none.
-    double best_loss = 0;
+    double loss = no_loss;    ///< the mean over the latest steps
+    /// The lowest validation loss, and the epoch, from 1, whose weights had it, or 0 for none.
+    double best_loss = no_loss;
     std::int64_t best_epoch = 0;
     bool stopped_early = false;
     bool interrupted = false;
+
+    std::int64_t training_rows = 0;
+    std::int64_t validation_rows = 0;
+    std::int64_t dropped_rows = 0;  ///< for their missing cells
+    /// The loss of a plain Gaussian, on the validation rows if there are any, else on the others.
+    double gaussian_loss = no_loss;
+    /// What was done to which column, for people.
+    std::vector<std::string> notes;
 };
 
 struct TrainOptions {
@@ -69,12 +81,12 @@ struct TrainOptions {
     std::int64_t epochs = 100;
     /// If not 0, it sets the length instead of `epochs`.
     std::int64_t steps = 0;
-    /// Over all ranks together.
-    std::int64_t batch_size = 256;
+    /// Over all ranks together. 0 stands for 256 rows, or fewer for a small table.
+    std::int64_t batch_size = 0;
     Loss loss = Loss::likelihood;
-    AdamOptions optimizer;
-    /// Lets the rate fall along a cosine over the whole run.
-    bool cosine = false;
+    AdamOptions optimizer{.learning_rate = 2e-3, .clip_norm = 5};
+    /// Lets the rate fall along a cosine over the whole run, or `optimizer.cosine_steps`.
+    bool cosine = true;
     std::uint64_t seed = 0;
 
     /// The share of the rows that is held out, unless `validation_data` is given.
@@ -83,9 +95,10 @@ struct TrainOptions {
     /// Stop after this many epochs without a better validation loss; 0 for never. Either way the
     /// flow ends with the best weights.
     std::int64_t patience = 20;
-    /// Whether a fresh flow is first given the data's mean and deviation. See docs/training.md.
+    /// Whether the flow's margins are first fitted to the data. See docs/training.md.
     bool standardize = true;
     /// This many steps in a row with a non-finite loss or gradient end the run with TrainingError.
+    /// So do more than a quarter of all steps.
     std::int64_t max_skipped = 20;
 
     /// Where to keep a checkpoint; empty for nowhere. Delete it once the model is saved.
@@ -101,10 +114,19 @@ struct TrainOptions {
     std::function<void(const TrainReport&)> progress;
     /// Every rank passes the same flow, data and options, and takes its share of each batch.
     const Communicator* communicator = nullptr;
+
+    /// Leaves out the rows that hold NaN, which are otherwise an error.
+    bool drop_missing = false;
 };
 
+/// A fresh flow for this data. `definition` is a preset's name, such as "NSF", or JSON that may
+/// leave out `features` and `context`. Throws DefinitionError.
+Flow flow_for(std::string_view definition, const Data& data, const FlowOptions& options = {});
+
 /// Trains on data, which is kept and shuffled on the flow's device. Throws ArgumentError, naming
-/// the row or the column, for a number that is not finite or a column that is constant.
+/// the row or the column, for a number that is not finite or is outside the support, and for a
+/// column that is constant or that the flow's precision cannot hold. A run that is refused, or ends
+/// in TrainingError, leaves the flow as it was. See FlowOptions::dtype for its precision.
 /// The same seed, device and thread count give the same weights to the bit.
 TrainReport fit(Flow& flow, const Data& data, const TrainOptions& options = {});
 

@@ -3,9 +3,11 @@
 #include "kernels/math/affine.hpp"
 #include "kernels/math/bases.hpp"
 #include "kernels/math/bernstein.hpp"
+#include "kernels/math/bounds.hpp"
 #include "kernels/math/computed.hpp"
 #include "kernels/math/fixed_maps.hpp"
 #include "kernels/math/gaussianization.hpp"
+#include "kernels/math/margins.hpp"
 #include "kernels/math/signed_power.hpp"
 #include "kernels/math/spline.hpp"
 #include "kernels/math/sum_of_squares.hpp"
@@ -41,9 +43,9 @@ struct TypeList {
 };
 
 /// Every fused bijection. `Settings::kind` is a position in this list.
-using Bijections =
-    TypeList<Spline, MonotonicAffine, Additive, Affine, NormalBase, UniformBase, SignedPower,
-             SumOfSquares, Bernstein, BoundedBernstein, Gaussianization, Computed, Softclip,
-             CircularShift, Sin, Cos, Tanh, Exp, Sigmoid, Softplus>;
+using Bijections = TypeList<Spline, MonotonicAffine, Additive, Affine, NormalBase, UniformBase,
+                            SignedPower, SumOfSquares, Bernstein, BoundedBernstein, Gaussianization,
+                            Computed, Softclip, CircularShift, Sin, Cos, Tanh, Exp, Sigmoid,
+                            Softplus, JohnsonMargin, Rounding, BothBounds, OneBound>;
 
 }  // namespace flowgpu::kernels::inline FLOWGPU_TARGET

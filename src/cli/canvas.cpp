@@ -50,6 +50,22 @@ public:
             "</text>");
     }
 
+    /// The viewer chooses the font, so these are the widths of a wide one.
+    [[nodiscard]] double length_of(const std::string& words) const override {
+        double length = 0;
+        for (const char letter : words) {
+            const auto among = [&](std::string_view set) {
+                return set.find(letter) != std::string_view::npos;
+            };
+            length += among(".,-:il ")  ? 5.2
+                      : among("mwMW@%") ? 14
+                      : std::isupper(static_cast<unsigned char>(letter)) != 0 || among("+<>=&#")
+                          ? 11.8
+                          : 9;
+        }
+        return length;
+    }
+
     [[nodiscard]] std::string encode() const override { return body_ + "</svg>\n"; }
 
 private:
@@ -99,13 +115,10 @@ public:
     /// The font has only ASCII, and draws each letter as a few boxes.
     void text(Point at, const std::string& words, Colour colour, Anchor anchor,
               bool upright) override {
-        constexpr double scale = 1.5;
         struct Vertex {
             float x, y, z, colour;
         };
-        std::string ascii = words;
-        std::ranges::replace_if(
-            ascii, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+        std::string ascii = in_ascii(words);
         std::vector<Vertex> vertices(64 * ascii.size());
         const int boxes = stb_easy_font_print(0, 0, ascii.data(), nullptr, vertices.data(),
                                               static_cast<int>(vertices.size() * sizeof(Vertex)));
@@ -116,6 +129,10 @@ public:
         };
         for (int i = 0; i < boxes; ++i)
             box(place(vertices[4 * i]), place(vertices[4 * i + 2]), colour, 1);
+    }
+
+    [[nodiscard]] double length_of(const std::string& words) const override {
+        return scale * stb_easy_font_width(in_ascii(words).data());
     }
 
     [[nodiscard]] std::string encode() const override {
@@ -130,6 +147,14 @@ public:
     }
 
 private:
+    static constexpr double scale = 1.5;  ///< of the font
+
+    static std::string in_ascii(std::string words) {
+        std::ranges::replace_if(
+            words, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+        return words;
+    }
+
     /// Blends the pixels near the box from a to b, each by `coverage` at its centre.
     template <class Coverage>
     void paint(Point a, Point b, double margin, Colour colour, Coverage coverage) {

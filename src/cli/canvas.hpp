@@ -30,6 +30,8 @@ public:
     /// `at` is level with the middle of the letters. Upright text reads from bottom to top.
     virtual void text(Point at, const std::string& words, Colour colour, Anchor anchor,
                       bool upright) = 0;
+    /// The length of a text in pixels, or more.
+    [[nodiscard]] virtual double length_of(const std::string& words) const = 0;
     /// The bytes of the file.
     [[nodiscard]] virtual std::string encode() const = 0;
 };

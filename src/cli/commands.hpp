@@ -38,7 +38,8 @@ struct Arguments {
     std::optional<bool> header;
     std::int64_t count = 0;
 
-    std::string row_weights, validation_input, validation_context;
+    std::string row_weights, weight_column, validation_input, validation_context;
+    std::vector<std::string> bounds, shown;
     TrainOptions training;
     std::string plot_kind;
 
@@ -76,14 +77,28 @@ inline bool is_first_rank(const Arguments& arguments) {
 }
 
 Device device_of(const Arguments& arguments);
-/// A bare definition gives a fresh flow.
+FlowOptions flow_options(const Arguments& arguments);
+/// A bare definition gives a fresh flow with random weights, which suit checks and timings.
 Flow load_flow(const Arguments& arguments, const std::string& model);
-/// Refuses a bare definition, whose random weights would give meaningless results.
+/// Refuses a bare definition, whose fresh weights would give meaningless results.
 Flow load_trained_flow(const Arguments& arguments);
 
-/// `as_data` is false for latent rows, which have no column names.
-ArrayReader open_input(const Arguments& arguments, const Flow& flow, bool as_data = true);
-/// Nothing for a flow without a context.
-std::optional<ArrayReader> open_context(const Arguments& arguments, const Flow& flow);
+/// What the files must offer. A width that is left out is whatever they have.
+struct Needs {
+    DType dtype;
+    std::optional<int> features, context;
+    std::vector<std::string> column_names, context_names;
+};
+
+Needs needs_of(const Flow& flow);
+/// The same in float64.
+Needs wide_needs(const Flow& flow);
+
+/// The features: by default every column that is neither context nor weights.
+ArrayReader open_input(const Arguments& arguments, const Needs& needs);
+/// Other columns of the input file.
+ArrayReader reopen_input(const Arguments& arguments, ReadOptions options);
+/// Nothing for a flow without a context. Without --context, the input file may hold it.
+std::optional<ArrayReader> open_context(const Arguments& arguments, const Needs& needs);
 
 }  // namespace flowgpu::cli

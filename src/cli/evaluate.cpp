@@ -113,7 +113,7 @@ using Evaluate =
 int stream(const Arguments& arguments, const Flow& flow, ArrayReader input, Results& results,
            const Evaluate& evaluate) {
     const NoGrad no_grad;
-    std::optional<ArrayReader> contexts = open_context(arguments, flow);
+    std::optional<ArrayReader> contexts = open_context(arguments, needs_of(flow));
     const std::int64_t chunk = chunk_rows(flow);
     Tensor context;
     bool shared = false;
@@ -165,7 +165,7 @@ Mapped draw(const Arguments& arguments, const Flow& flow, const CallSettings& se
 
 int log_prob(const Arguments& arguments) {
     const Flow flow = load_trained_flow(arguments);
-    const ArrayReader input = open_input(arguments, flow);
+    const ArrayReader input = open_input(arguments, needs_of(flow));
     Results results(arguments, flow.dtype(), std::nullopt, flow.features());
     return stream(arguments, flow, input, results,
                   [&](const Flow& part, const Tensor& x, const Tensor& context) {
@@ -178,21 +178,22 @@ int log_prob(const Arguments& arguments) {
 
 int forward(const Arguments& arguments) {
     const Flow flow = load_trained_flow(arguments);
-    const ArrayReader input = open_input(arguments, flow);
+    const ArrayReader input = open_input(arguments, needs_of(flow));
     Results results(arguments, flow.dtype(), flow.features(), std::nullopt);
     return stream(arguments, flow, input, results, &Flow::forward);
 }
 
 int inverse(const Arguments& arguments) {
     const Flow flow = load_trained_flow(arguments);
-    const ArrayReader input = open_input(arguments, flow, false);
+    // Latent rows have no column names.
+    const ArrayReader input = open_input(arguments, {flow.dtype(), flow.features()});
     Results results(arguments, flow.dtype(), flow.features(), std::nullopt, flow.column_names());
     return stream(arguments, flow, input, results, &Flow::inverse);
 }
 
 int sample(const Arguments& arguments) {
     const Flow flow = load_trained_flow(arguments);
-    std::optional<ArrayReader> contexts = open_context(arguments, flow);
+    std::optional<ArrayReader> contexts = open_context(arguments, needs_of(flow));
     Results results(arguments, flow.dtype(), flow.features(), std::nullopt, flow.column_names());
     const std::int64_t count = arguments.count;
     if (arguments.ranks != nullptr)

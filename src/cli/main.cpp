@@ -74,7 +74,7 @@ private:
         sub->add_option("--context", arguments_.context,
                         "The context: one row for all, or one for each");
         sub->add_option("--context-columns", arguments_.context_columns,
-                        "Columns of the context, like --columns")
+                        "Columns of the context, like --columns; without --context, of the input")
             ->delimiter(',');
         sub->add_option("--header", arguments_.header,
                         "Whether text has a header (yes or no), where that is in doubt");
@@ -87,8 +87,9 @@ private:
         sub->add_option("--input", arguments_.input, ".npy or delimited text")
             ->required()
             ->type_name(name);
-        sub->add_option("--columns", arguments_.columns,
-                        "Columns to read: names, numbers from 1, or ranges such as 1-10")
+        sub->add_option(
+               "--columns", arguments_.columns,
+               "Columns to read: names, numbers from 1, or ranges such as 1-10 or mass:energy")
             ->delimiter(',');
         return with_context(sub);
     }
@@ -108,18 +109,30 @@ private:
         CLI::App* sub = with_input(command("train", "Train a flow on data", train), "X");
         TrainOptions& options = arguments_.training;
         sub->get_option("--output")->required()->description("The trained model, as .safetensors");
+        sub->get_option("MODEL")->description(
+            "A preset such as NSF, a JSON definition, or a model file");
+        sub->add_option("--bounds", arguments_.bounds,
+                        "Bounds of features, such as mass=0: or 2-4=0:1")
+            ->type_name("COLUMNS=LOW:HIGH")
+            ->allow_extra_args(false);
+        sub->add_flag("--drop-missing", options.drop_missing, "Leave out rows with missing cells");
         sub->option_defaults()->always_capture_default();
-        sub->add_option("--row-weights", arguments_.row_weights, "One weight for each row");
+        CLI::Option* weights = sub->add_option("--row-weights", arguments_.row_weights,
+                                               "A file with one weight for each row");
+        sub->add_option("--weight-column", arguments_.weight_column,
+                        "The column of the input that holds them")
+            ->excludes(weights);
         CLI::Option* epochs =
             sub->add_option("--epochs", options.epochs)->check(CLI::NonNegativeNumber);
         sub->add_option("--steps", options.steps, "Instead of epochs")
             ->check(CLI::PositiveNumber)
             ->excludes(epochs);
-        sub->add_option("--batch-size", options.batch_size, "Over all ranks");
+        sub->add_option("--batch-size", options.batch_size,
+                        "Over all ranks; 0 for 256, or fewer for a small table");
         sub->add_option("--lr", options.optimizer.learning_rate, "Adam's learning rate");
         sub->add_option_function<std::string>(
                "--schedule", [&](const std::string& name) { options.cosine = name == "cosine"; },
-               "Of the rate")
+               "Of the rate; by default cosine")
             ->check(CLI::IsMember({"constant", "cosine"}));
         sub->add_option_function<std::string>(
                "--loss",
@@ -154,6 +167,11 @@ private:
             command("plot", "Draw the flow's samples over data, or its map and ladj", plot), "X");
         sub->get_option("--input")->required(false);
         sub->get_option("--output")->required()->description("The picture, as .png or .svg");
+        sub->add_option("--show", arguments_.shown,
+                        "The model's features to draw, like --columns; by default the first 12")
+            ->delimiter(',');
+        sub->add_flag("--drop-missing", arguments_.training.drop_missing,
+                      "Leave out rows with missing cells");
         sub->add_option("--kind", arguments_.plot_kind,
                         "By default corner, or spline for one feature without data")
             ->check(CLI::IsMember({"corner", "spline"}));

@@ -4,8 +4,7 @@
 #include <numeric>
 
 #include "kernels/message.hpp"
-#include "src/cli/axes.hpp"
-#include "src/cli/commands.hpp"
+#include "src/cli/scene.hpp"
 #include "src/flows/model.hpp"
 #include "src/io/file.hpp"
 
@@ -15,54 +14,9 @@ namespace {
 constexpr Colour flow_colour = 0xD55E00;
 constexpr Colour data_colour = 0x0072B2;
 constexpr Colour guide_colour = 0x999999;
-constexpr int most_features = 12;
-constexpr std::int64_t draws = 200'000;
-
-using Columns = std::vector<std::vector<double>>;
-
-Columns columns_of(const Tensor& rows, int count) {
-    Columns columns;
-    for (int i = 0; rows.defined() && i < count; ++i)
-        columns.push_back(slice(rows, 1, i, i + 1).to_vector());
-    return columns;
-}
-
-/// What a picture is drawn from.
-struct Scene {
-    Flow flow;
-    int shown;  ///< features
-    Tensor context;
-    Columns data, samples;
-    std::vector<std::string> labels;
-    std::vector<Interval> ranges;
-
-    explicit Scene(const Arguments& arguments)
-        : flow(load_flow(arguments, arguments.models.front())),
-          shown(std::min(flow.features(), most_features)) {
-        labels = flow.column_names();
-        if (!arguments.input.empty()) {
-            ArrayReader input = open_input(arguments, flow);
-            data = columns_of(input.read(), shown);
-            if (labels.empty()) labels = input.names();
-        }
-        if (std::optional<ArrayReader> contexts = open_context(arguments, flow))
-            context = contexts->read().to(flow.device());
-        const std::int64_t contexts = context.defined() ? context.shape()[0] : 1;
-        if (contexts == 0) throw FileError(arguments.context + ": the file has no rows");
-        samples = columns_of(
-            reshape(flow.sample(kernels::ceil_div(draws, contexts), context, arguments.seed),
-                    {-1, flow.features()}),
-            shown);
-        for (int i = 0; i < shown; ++i) {
-            if (std::ssize(labels) == i) labels.push_back(message('x', i + 1));
-            ranges.push_back(Interval::around((data.empty() ? samples : data)[i], 0.002));
-        }
-    }
-};
-
 /// The share of the rows in each cell of a grid over features `across` and `up`, by rows of cells.
 /// With the two the same, it is a histogram of one.
-std::vector<double> histogram(const Scene& scene, const Columns& columns, int across, int up,
+std::vector<double> histogram(const Scene& scene, const Scene::Columns& columns, int across, int up,
                               int cells) {
     std::vector<double> shares(across == up ? cells : cells * cells);
     const std::size_t rows = columns[across].size();
@@ -110,7 +64,12 @@ void draw_pair(Canvas& canvas, const Scene& scene, int across, int up, Point cor
     const std::vector<double> shaded =
         has_data ? histogram(scene, scene.data, across, up, cells) : drawn;
     const double peak = std::max({std::ranges::max(drawn), std::ranges::max(shaded), 1e-9});
-    const Interval y = across == up ? Interval{0, 1.1 * peak} : scene.ranges[up];
+    // A histogram has a logarithmic height, down to where a single row of data shows.
+    const double rarest =
+        std::min(0.3 / static_cast<double>((has_data ? scene.data : scene.samples)[0].size() + 1),
+                 peak / 10);
+    const auto height = [&](double share) { return std::log(std::max(share, rarest)); };
+    const Interval y = across == up ? Interval{height(0), height(1.5 * peak)} : scene.ranges[up];
     const Axes axes(canvas, corner, {side, side}, x, y);
     const Colour shade = has_data ? data_colour : flow_colour;
 
@@ -119,33 +78,40 @@ void draw_pair(Canvas& canvas, const Scene& scene, int across, int up, Point cor
         const int line = cell / cells;
         const Point low{x.at(1.0 * (cell % cells) / cells), y.at(1.0 * line / cells)};
         const Point high{x.at((cell % cells + 1.0) / cells),
-                         across == up ? shaded[cell] : y.at((line + 1.0) / cells)};
+                         across == up ? height(shaded[cell]) : y.at((line + 1.0) / cells)};
         if (shaded[cell] > 0)
-            axes.box(low, high, shade, across == up ? 0.4 : 0.85 * std::sqrt(shaded[cell] / peak));
-        outline.insert(outline.end(), {{low.x, drawn[cell]}, {high.x, drawn[cell]}});
+            axes.box(low, high, shade,
+                     across == up ? 0.4 : 0.15 + 0.7 * std::sqrt(shaded[cell] / peak));
+        outline.insert(outline.end(),
+                       {{low.x, height(drawn[cell])}, {high.x, height(drawn[cell])}});
     }
     if (across == up) {
         axes.curve(outline, flow_colour, 1.5);
     } else {
-        for (const double mass : {0.5, 0.9}) draw_contour(axes, drawn, cells, mass, x, y);
+        for (const double mass : {0.5, 0.9, 0.99}) draw_contour(axes, drawn, cells, mass, x, y);
     }
-    axes.frame(up + 1 == scene.shown ? scene.labels[across] : "",
+    axes.frame(up + 1 == scene.size() ? scene.labels[across] : "",
                across == 0 && up > 0 ? scene.labels[up] : "");
 }
 
 std::string corner_plot(const Scene& scene, const std::filesystem::path& path) {
-    const int side = std::max(150, 640 / scene.shown);
-    const int span = scene.shown * (side + 8);
-    const auto canvas = Canvas::for_file(path, span + 100, span + 100);
-    for (int up = 0; up < scene.shown; ++up) {
+    const int side = std::max(150, 640 / scene.size());
+    const int span = scene.size() * (side + 8);
+    double left = 40;
+    for (const Interval& range : scene.ranges)
+        left = std::max(left, 6 + room_beside(*Canvas::for_file(path, 1, 1), range, side));
+    const auto canvas = Canvas::for_file(path, static_cast<int>(left) + span + 15, span + 120);
+    for (int up = 0; up < scene.size(); ++up) {
         for (int across = 0; across <= up; ++across)
             draw_pair(*canvas, scene, across, up,
-                      {85.5 + across * (side + 8), 45.5 + up * (side + 8)}, side);
+                      {left + 0.5 + across * (side + 8), 65.5 + up * (side + 8)}, side);
     }
-    canvas->text({86, 22}, scene.shown > 1 ? "flow (lines enclose 50% and 90%)" : "flow",
+    canvas->text({left, 22}, scene.size() > 1 ? "flow (lines enclose 50%, 90% and 99%)" : "flow",
                  flow_colour, Canvas::Anchor::start, false);
+    canvas->text({left, 44}, "histograms have a logarithmic height", guide_colour,
+                 Canvas::Anchor::start, false);
     if (!scene.data.empty())
-        canvas->text({span + 77.0, 22}, "data", data_colour, Canvas::Anchor::end, false);
+        canvas->text({left + span - 8, 22}, "data", data_colour, Canvas::Anchor::end, false);
     return canvas->encode();
 }
 
@@ -154,40 +120,48 @@ std::string spline_plot(const Scene& scene, const std::filesystem::path& path) {
     constexpr int points = 1000;
     constexpr Point size{420, 300};
     const Flow& flow = scene.flow;
-    const auto canvas = Canvas::for_file(path, 1040, 20 + 370 * scene.shown);
-    const flows::Scaling scaling = flow.model().scaling();
+    const auto canvas = Canvas::for_file(path, 1160, 20 + 370 * scene.size());
+    const flows::Scaling& scaling = flow.model().scalings().x;
     const auto& layers = flow.model().recipe().layers;
     const double bound = layers.empty() ? 0 : layers.front().spline_bound;
     const Tensor context = scene.context.defined() ? slice(scene.context, 0, 0, 1) : Tensor();
     const Tensor middle = mean(reshape(flow.sample(1000, context), {-1, flow.features()}), 0);
 
-    for (int i = 0; i < scene.shown; ++i) {
-        const auto in_data_units = [&](double u) {
-            return scaling.loc.empty() ? u : scaling.loc[i] + scaling.scale[i] * u;
-        };
-        const Interval range =
-            bound > 0 ? Interval{in_data_units(-1.3 * bound), in_data_units(1.3 * bound)}
-                      : scene.ranges[i];
+    for (int i = 0; i < scene.size(); ++i) {
+        const int feature = scene.shown[i];
+        const flows::Margin& margin = scaling.columns[feature];
+        const double shift = margin.slopes.empty()
+                                 ? 0
+                                 : std::inner_product(margin.slopes.begin(), margin.slopes.end(),
+                                                      context.to_vector().begin(), 0.0);
+        const auto in_data_units = [&](double u) { return shift + margin.restore(u); };
+        Interval range = scene.ranges[i];
+        if (bound > 0) {
+            range.low = in_data_units(-1.3 * bound);
+            range.high = in_data_units(1.3 * bound);
+        }
+        std::vector<double> along(points);
+        for (int k = 0; k < points; ++k) along[k] = range.at(k / (points - 1.0));
         const Tensor x = broadcast_to(middle, {points, flow.features()}).clone();
-        slice(x, 1, i, i + 1)
-            .copy_from(reshape(linspace(range.low, range.high, points), {points, 1}));
+        slice(x, 1, feature, feature + 1).copy_from(Tensor::view(along.data(), {points, 1}));
         const Mapped mapped = flow.forward(x, context);
         for (const bool ladj : {false, true}) {
             const std::vector<double> values =
-                (ladj ? mapped.ladj : slice(mapped.value, 1, i, i + 1)).to_vector();
-            const Interval heights = Interval::around(values, 0);
-            const Axes axes(*canvas, {ladj ? 600.5 : 85.5, 25.5 + 370 * i}, size, range, heights);
+                (ladj ? mapped.ladj : slice(mapped.value, 1, feature, feature + 1)).to_vector();
+            Interval heights = Interval::around(values);
+            if (ladj) heights = {heights.low - 0.01, heights.high + 0.01};  // it may be constant
+            const Axes axes(*canvas, {ladj ? 715.5 : 140.5, 25.5 + 370 * i}, size, range, heights);
             for (const double edge : {-bound, bound}) {
                 if (bound > 0)
                     axes.dashes({in_data_units(edge), heights.low},
                                 {in_data_units(edge), heights.high}, flow_colour);
             }
-            if (!ladj && scaling.loc.empty())
+            if (!ladj && scaling.is_identity() && range.width == 0)
                 axes.dashes({range.low, range.low}, {range.high, range.high}, guide_colour);
             std::vector<Point> curve(points);
-            for (int k = 0; k < points; ++k) curve[k] = {range.at(k / (points - 1.0)), values[k]};
+            for (int k = 0; k < points; ++k) curve[k] = {along[k], values[k]};
             axes.curve(curve, data_colour, 1.8);
-            axes.frame(scene.labels[i], ladj ? "log |det dz/dx|" : message('z', i + 1));
+            axes.frame(scene.labels[i], ladj ? "log |det dz/dx|" : message('z', feature + 1));
         }
     }
     return canvas->encode();
@@ -206,8 +180,11 @@ int plot(const Arguments& arguments) {
     file.write(spline ? spline_plot(scene, arguments.output)
                       : corner_plot(scene, arguments.output));
     file.commit();
-    if (scene.shown < scene.flow.features())
-        std::cerr << "flowgpu: the picture shows the first " << scene.shown << " features\n";
+    if (scene.dropped > 0)
+        std::cerr << "flowgpu: " << scene.dropped << " rows were dropped for missing cells\n";
+    if (scene.is_cut_short)
+        std::cerr << "flowgpu: the picture shows the first " << scene.size()
+                  << " features; pick others with --show\n";
     return success;
 }
 

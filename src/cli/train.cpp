@@ -1,10 +1,11 @@
+#include <cmath>
 #include <csignal>
 #include <iomanip>
 #include <iostream>
 
 #include "kernels/message.hpp"
-#include "src/cli/commands.hpp"
 #include "src/cli/progress.hpp"
+#include "src/cli/training_data.hpp"
 #include "src/io/file.hpp"
 
 namespace flowgpu::cli {
@@ -22,61 +23,45 @@ void catch_interrupts() {
     }
 }
 
-Data read_data(const Arguments& arguments, const Flow& flow) {
-    ArrayReader input = open_input(arguments, flow);
-    Data data{.x = input.read(), .column_names = input.names()};
-    if (std::optional<ArrayReader> context = open_context(arguments, flow)) {
-        data.context = context->read();
-        data.context_names = context->names();
-    }
-    return data;
-}
-
-/// Columns are picked as for the training rows, and by their names if those had any.
-Data read_validation(Arguments arguments, const Flow& flow, const Data& training) {
-    arguments.input = arguments.validation_input;
-    if (training.context.defined() && training.context.shape()[0] > 1 &&
-        arguments.validation_context.empty()) {
-        throw ArgumentError(
-            "--validation-input needs --validation-context, since the flow has a context");
-    }
-    if (!arguments.validation_context.empty()) arguments.context = arguments.validation_context;
-    Data data = read_data(arguments, flow);
-    if (!data.column_names.empty() && !training.column_names.empty())
-        arguments.columns = training.column_names;
-    if (!data.context_names.empty() && !training.context_names.empty())
-        arguments.context_columns = training.context_names;
-    return data.column_names == training.column_names &&
-                   data.context_names == training.context_names
-               ? data
-               : read_data(arguments, flow);
-}
+std::string figure(double value) { return message(std::fixed, std::setprecision(4), value); }
 
 std::string describe(const TrainReport& report) {
-    std::string text =
-        message(std::fixed, std::setprecision(4), "epoch ", report.epochs, "  loss ", report.loss);
-    if (report.best_epoch > 0)
-        text += message(std::fixed, std::setprecision(4), "  validation ", report.best_loss);
+    std::string text = message("epoch ", report.epochs);
+    if (!std::isnan(report.loss)) text += "  loss " + figure(report.loss);
+    if (report.best_epoch > 0) text += "  validation " + figure(report.best_loss);
     return report.skipped_steps > 0 ? message(text, "  skipped ", report.skipped_steps) : text;
+}
+
+/// The rows, the columns, and how the flow compares with a Gaussian.
+std::string account(const TrainReport& report) {
+    std::string text = message("rows:      ", report.training_rows, " for training, ",
+                               report.validation_rows, " for validation");
+    if (report.dropped_rows > 0)
+        text += message(", ", report.dropped_rows, " dropped for missing cells");
+    for (const std::string& note : report.notes)
+        text += (&note == &report.notes.front() ? "\ncolumns:   " : "\n           ") + note;
+    const bool validated = report.best_epoch > 0;
+    const double gain = report.gaussian_loss - (validated ? report.best_loss : report.loss);
+    if (std::isfinite(gain)) {
+        text += message("\nGaussian:  ", validated ? "validation " : "loss ",
+                        figure(report.gaussian_loss), "; the flow is ", figure(std::abs(gain)),
+                        " nats a row ", gain >= 0 ? "better" : "worse");
+    }
+    return text + '\n';
 }
 
 }  // namespace
 
 int train(const Arguments& arguments) {
-    Flow flow = load_flow(arguments, arguments.models.front());
+    {
+        const io::OutputFile probe(arguments.output);
+    }
+    auto [flow, data, validation] = read_job(arguments);
     TrainOptions options = arguments.training;
     options.seed = arguments.seed;
     options.communicator = arguments.ranks;
     options.checkpoint = arguments.output + ".checkpoint";
-    {
-        const io::OutputFile probe(arguments.output);
-    }
-
-    Data data = read_data(arguments, flow);
-    if (!arguments.row_weights.empty())
-        data.weights = read_array(arguments.row_weights, {.dtype = flow.dtype(), .width = 1});
-    if (!arguments.validation_input.empty())
-        options.validation_data = read_validation(arguments, flow, data);
+    options.validation_data = validation;
 
     catch_interrupts();
     TrainReport report;
@@ -98,8 +83,8 @@ int train(const Arguments& arguments) {
     }
     flow.save(arguments.output);
     std::filesystem::remove(options.checkpoint);
-    std::cerr << (report.stopped_early ? "stopped early at " : "finished at ") << describe(report)
-              << "; saved "
+    std::cerr << account(report) << (report.stopped_early ? "stopped early at " : "finished at ")
+              << describe(report) << "; saved "
               << (report.best_epoch > 0
                       ? message("the weights of epoch ", report.best_epoch, " in ")
                       : "")

@@ -61,9 +61,10 @@ transforms::LayerPointer make_mixture(const transforms::Site& site, const std::s
         total += static_cast<int>(shape.size());
         if (site.context > 0) continue;
         // Random triangles are close to singular in more than a few dimensions, so L starts as I.
-        blocks.push_back(parameters.trainable(
-            message(prefix, "phi.", blocks.size()), shape,
-            [&](std::int64_t) { return blocks.size() == 1 ? parameters.normal() : 0; }));
+        blocks.push_back(
+            parameters.trainable(message(prefix, "phi.", blocks.size()), shape, [&](std::int64_t) {
+                return blocks.size() == 1 ? parameters.damping(1) * parameters.normal() : 0;
+            }));
     }
     // The stored tensors were declared one after another, so they form one run.
     return std::make_shared<MixtureLayer>(

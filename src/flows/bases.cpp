@@ -87,13 +87,17 @@ BaseRecipe read_mixture(Options& options, Widths widths, bool whole) {
     double count = 0;
     for (const Shape& shape : distributions::mixture_shapes(mixture))
         count += static_cast<double>(shape.size());
-    return {.layer = {message("mixture of ", mixture.components, " Gaussians"),
+    return {
+        .layer = {.summary = message("mixture of ", mixture.components, " Gaussians"),
+                  .parameter_count =
                       widths.context > 0 ? network.parameter_count(widths.context, count) : count,
+                  .build =
                       [=](const Site& site) {
                           return distributions::make_mixture(site, whole ? "" : site.name + '.',
                                                              mixture, network);
-                      }},
-            .extra_noise = 1};
+                      },
+                  .has_components = mixture.components > 1},
+        .extra_noise = 1};
 }
 
 BaseRecipe read_base(Options& options, Widths widths) {

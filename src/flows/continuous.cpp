@@ -94,6 +94,7 @@ void Continuous::run(Task task, Gradients gradients, const kernels::Launch& laun
 LayerRecipe read_continuous(Options& options, Widths widths) {
     ode::FieldOptions field{widths.features, widths.context, options.integer("freqs", 3, {0, 1024}),
                             read_network(options, false, "elu")};
+    field.network.output_gain = 0;
     field.trace = {options.flag("exact", true), options.integer("probes", 1, {1, ode::most_probes}),
                    options.choice("noise", "rademacher", {"rademacher", "gaussian"}) == 1};
     const SolverOptions solver{options.number("atol", 1e-6, {1e-30, 1e30}),

@@ -107,7 +107,8 @@ Call flows::map_call(const Flow& flow, Task task, const Tensor& in, const Tensor
             .first_row = settings.first_row,
             .device = device_for(flow, in),
             .report = report_for(flow, batch),
-            .workspace = flow.settings().workspace};
+            .workspace = flow.settings().workspace,
+            .dequantize = settings.dequantize};
 }
 
 Flow Flow::with(CallSettings settings) const {
@@ -142,8 +143,11 @@ std::string Flow::summary(bool with_kernels) const {
     int index = 0;
     for (const flows::LayerRecipe& layer : model_->recipe().layers)
         text += message("  ", index++, ": ", layer.summary, '\n');
+    std::string inputs;
+    for (const std::string& note : flows::describe(model_->scalings(), model_->names))
+        inputs += (inputs.empty() ? "" : "\n             ") + note;
     text += message("base:        ", model_->recipe().base.layer.summary,
-                    "\ninputs:      ", model_->is_standardized() ? "standardised" : "as given",
+                    "\ninputs:      ", inputs.empty() ? "as given" : inputs,
                     "\ndevice:      ", device().name(), " (", device().description(), ")\n");
     if (!with_kernels) return text;
     return text + message("kernels:\n  log_prob:  ", model_->kernel_names(Method::log_prob),

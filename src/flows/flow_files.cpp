@@ -8,12 +8,6 @@
 namespace flowgpu {
 namespace {
 
-/// A safetensors file starts with a small 64-bit number, and text has no zero bytes.
-bool is_binary(const std::filesystem::path& path) {
-    return path.extension() == ".safetensors" ||
-           io::InputFile(path).read_text(8).ends_with(std::string(2, '\0'));
-}
-
 flows::FlowRecipe read_definition_file(const std::filesystem::path& path,
                                        const FlowOptions& options) {
     const std::string text = io::InputFile(path).read_text(limits::json_bytes + 1);
@@ -53,7 +47,7 @@ Flow Flow::from_tensors(std::string_view definition, const std::map<std::string,
 }
 
 Flow Flow::load(const std::filesystem::path& path, const FlowOptions& options) {
-    if (is_binary(path))
+    if (flows::is_model_file(path))
         return Flow(io::naming_file(
             path, [&] { return flows::from_archive(io::read_safetensors(path), options); }));
     flows::FlowRecipe recipe = read_definition_file(path, options);
@@ -65,7 +59,7 @@ Flow Flow::load(const std::filesystem::path& path, const FlowOptions& options) {
 Flow Flow::load(const std::filesystem::path& definition, const std::filesystem::path& weights,
                 const FlowOptions& options) {
     if (weights.empty()) return load(definition, options);
-    if (is_binary(definition)) {
+    if (flows::is_model_file(definition)) {
         throw FileError(definition.string() +
                         ": this is a model with weights of its own, but separate weights need a "
                         "JSON definition");

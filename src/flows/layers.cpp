@@ -72,7 +72,9 @@ LayerRecipe read_inverse(Options& options, Widths widths) {
     LayerRecipe recipe{.summary = "inverse of " + inner.summary,
                        .parameter_count = inner.parameter_count,
                        .restricted = inner.restricted_inverse,
-                       .restricted_inverse = inner.restricted};
+                       .restricted_inverse = inner.restricted,
+                       .has_components = inner.has_components,
+                       .masks_context = inner.masks_context};
     if (inner.build) {
         recipe.build = [=](const Site& site) { return make_inverse(inner.build(nest(site))); };
     } else {

@@ -1,9 +1,10 @@
 #include "src/flows/model.hpp"
 
 #include "src/autodiff/recording.hpp"
+#include "src/flows/margin_layers.hpp"
+#include "src/flows/margin_records.hpp"
 
 namespace flowgpu::flows {
-
 namespace {
 
 /// The same for the segments before the last chain, which have no base.
@@ -11,6 +12,27 @@ Use without_base(Use use) {
     use.task =
         use.task == Task::sample || use.task == Task::inverse ? Task::inverse : Task::forward;
     return use;
+}
+
+/// A flow on a box starts uniform, unless it could not learn from there.
+nn::Parameters::Start start_of(const FlowRecipe& recipe, const FlowOptions& options) {
+    using Start = nn::Parameters::Start;
+    const bool on_box = recipe.base.bounded || std::ranges::all_of(recipe.bounds, [](Bounds own) {
+                            return own.has_lower() && own.has_upper();
+                        });
+    const bool has_components = recipe.base.layer.has_components ||
+                                std::ranges::any_of(recipe.layers, &LayerRecipe::has_components);
+    return options.random_weights      ? Start::random
+           : on_box && !has_components ? Start::flat
+                                       : Start::usual;
+}
+
+/// One side of each feature's support, or undefined if there are no bounds.
+Tensor edges_of(const Scaling& scaling, double Bounds::* side, const Tensor& like) {
+    if (!scaling.has_bounds()) return {};
+    std::vector<double> edges;
+    for (const Margin& margin : scaling.columns) edges.push_back(margin.support().*side);
+    return Tensor::from(edges, {std::ssize(edges)}, like.dtype(), like.device());
 }
 
 }  // namespace
@@ -25,24 +47,24 @@ Use use_of(Method method) {
     }
 }
 
-Model::Model(FlowRecipe recipe, std::optional<nn::Records> weights, const FlowOptions& options)
-    : recipe_(std::move(recipe)),
-      options_(options),
-      parameters_(weights ? std::make_shared<nn::Parameters>(std::move(*weights))
-                          : std::make_shared<nn::Parameters>(options.seed)) {
+Model::Model(FlowRecipe recipe, std::optional<Saved> saved, const FlowOptions& options)
+    : recipe_(std::move(recipe)), options_(options), scalings_(recipe_.unfitted_scalings()) {
     if (options_.mixed_precision && options_.dtype == DType::float32)
         throw ArgumentError("mixed precision takes and gives float64");
-    one_ = Tensor::from(
-        {1}, {},
-        options_.mixed_precision ? DType::float64 : options_.dtype.value_or(DType::float32),
-        options_.device);
+    if (saved) scalings_ = take_scalings(saved->tensors, scalings_);
+    parameters_ = saved
+                      ? std::make_shared<nn::Parameters>(std::move(saved->tensors))
+                      : std::make_shared<nn::Parameters>(options.seed, start_of(recipe_, options));
+    const DType dtype = options_.dtype.value_or(saved ? saved->dtype : DType::float32);
+    one_ =
+        Tensor::from({1}, {}, options_.mixed_precision ? DType::float64 : dtype, options_.device);
     try {
         build_layers();
     } catch (const DefinitionError& error) {
         if (!parameters_->is_loaded() || recipe_.hint.empty()) throw;
         throw DefinitionError(message(error.what(), "; ", recipe_.hint));
     }
-    fresh_version_ = parameters_->version();
+    if (!saved || saved->fresh) mark_fresh();
     assemble();
 }
 
@@ -63,37 +85,37 @@ void Model::build_layers() {
                                           {.tf32 = options_.tf32, .kernels = options_.kernels}})});
     }
     base_ = recipe_.base.layer.build(site("base"));
-    x_scaler_ = make_scaler("standardization.x", recipe_.widths.features);
-    if (recipe_.widths.context > 0)
-        context_scaler_ = make_scaler("standardization.context", recipe_.widths.context);
+    margin_constants_ = parameters_->fixed(std::vector<double>(
+        count_margin_constants(recipe_.widths.features, recipe_.widths.context)));
     parameters_->finish(one_.dtype(), options_.device);
 }
 
-Model::Scaler Model::make_scaler(const std::string& name, int width) {
-    Scaler scaler{.name = name, .active = parameters_->offers(name + ".loc")};
-    const auto declare = [&](const char* part) {
-        return scaler.active ? parameters_->constant(name + part, {width}, {})
-                             : parameters_->fixed(std::vector<double>(width, 1));
-    };
-    scaler.loc = declare(".loc");
-    scaler.scale = declare(".scale");
-    scaler.layer = make_inverse(make_stored(transforms::Univariate::of<kernels::Affine>(), width,
-                                            {scaler.loc, scaler.scale}));
-    return scaler;
-}
-
 void Model::assemble() {
+    const MarginLayers margins = make_margin_layers(scalings_, *parameters_, margin_constants_);
+    const LayerPointer& context_map = margins.context;
     const auto chain = [&](Chain::Parts parts) {
         return std::make_shared<Chain>(std::move(parts), parameters_,
                                        kernels::Usage{.mixed = options_.mixed_precision,
                                                       .tf32 = options_.tf32,
                                                       .kernels = options_.kernels});
     };
+    // The first chain of the features holds the margins, so it gets a twin with their noise.
+    const auto feature_chain = [&](const Chain::Parts& parts) {
+        if (segments_.empty() && margins.noise != nullptr) {
+            Chain::Parts twin = parts;
+            twin.transform = transforms::make_composition({margins.noise, parts.transform});
+            noisy_ = chain(twin);
+        }
+        return chain(parts);
+    };
     const int features = recipe_.widths.features;
     const int context_width = recipe_.widths.context;
     std::vector<LayerPointer> run;
-    if (x_scaler_.active) run.push_back(x_scaler_.layer);
+    if (margins.features != nullptr) run.push_back(margins.features);
     segments_.clear();
+    noisy_ = nullptr;
+    lower_ = edges_of(scalings_.x, &Bounds::lower, one_);
+    upper_ = edges_of(scalings_.x, &Bounds::upper, one_);
     for (const Part& part : parts_) {
         if (part.layer != nullptr) {
             run.push_back(part.layer);
@@ -101,12 +123,12 @@ void Model::assemble() {
         }
         if (!run.empty())
             segments_.push_back(
-                chain({features, context_width, make_composition(std::exchange(run, {}))}));
+                feature_chain({features, context_width, make_composition(std::exchange(run, {}))}));
         segments_.push_back(part.segment);
     }
-    const LayerPointer context_map = context_scaler_.active ? context_scaler_.layer : nullptr;
-    last_ = chain({features, context_width, make_composition(run), base_, recipe_.base.bounded,
-                   recipe_.base.extra_noise, segments_.empty() ? context_map : nullptr});
+    last_ =
+        feature_chain({features, context_width, make_composition(run), base_, recipe_.base.bounded,
+                       recipe_.base.extra_noise, segments_.empty() ? context_map : nullptr});
     context_chain_ = context_map != nullptr && !segments_.empty()
                          ? chain({context_width, 0, context_map})
                          : nullptr;
@@ -134,31 +156,23 @@ std::size_t Model::prepare(Method method) const {
     return std::max(bytes, last_->prepare(use));
 }
 
-bool Model::can_standardize() const {
-    return !recipe_.base.bounded && std::ranges::none_of(recipe_.layers, &LayerRecipe::restricted);
-}
-
-Scaling Model::scaling() const {
-    if (!x_scaler_.active) return {};
-    return {parameters_->constants(x_scaler_.loc, recipe_.widths.features).to_vector(),
-            parameters_->constants(x_scaler_.scale, recipe_.widths.features).to_vector()};
-}
-
-void Model::standardize(const Scaling& x, const Scaling& context_scaling) {
-    for (const auto& [scaler, scaling] :
-         {std::pair{&x_scaler_, &x}, {&context_scaler_, &context_scaling}}) {
-        if (scaling->loc.empty()) continue;
-        parameters_->assign(scaler->name + ".loc", scaler->loc, scaling->loc);
-        parameters_->assign(scaler->name + ".scale", scaler->scale, scaling->scale);
-        scaler->active = true;
-    }
+void Model::set_scalings(const Scalings& scalings) {
+    Scalings rounded = rounded_to(one_.dtype(), scalings);
+    if (rounded == scalings_) return;  // the compiled programs stay
+    scalings_ = std::move(rounded);
     assemble();
+}
+
+Tensor Model::scale_input(const Call& call) const {
+    if (scalings_.x.is_identity()) return call.in;
+    return (is_noisy(call) ? noisy_->apply(call) : segments_.front()->apply(call)).value;
 }
 
 Tensor Model::ones(const Shape& shape) const { return detail::expanded(one_, shape); }
 
 Mapped Model::apply(const Call& call) const {
-    return segments_.empty() ? last_->apply(call) : apply_segments(call);
+    return segments_.empty() ? (is_noisy(call) ? noisy_ : last_)->apply(call)
+                             : apply_segments(call);
 }
 
 Call Model::scale_context(Call call) const {
@@ -183,7 +197,9 @@ Mapped Model::apply_segments(const Call& given) const {
         const std::size_t index = backward ? segments_.size() - step : step;
         const bool is_last = index == segments_.size();
         call.task = is_last ? task : backward ? Task::inverse : Task::forward;
-        const Mapped mapped = is_last ? last_->apply(call) : segments_[index]->apply(call);
+        const Segment& segment = is_last ? *last_ : *segments_[index];
+        const Mapped mapped =
+            index == 0 && is_noisy(call) ? noisy_->apply(call) : segment.apply(call);
         call.in = mapped.value;
         if (!call.wants_ladj) continue;
         if (!total.defined()) {
@@ -197,12 +213,17 @@ Mapped Model::apply_segments(const Call& given) const {
     if (task == Task::log_prob) {  // as in a single chain, an infinite point has no density
         constexpr double infinity = std::numeric_limits<double>::infinity();
         total = where(equal(max(abs(given.in.detach()), -1), infinity), -infinity, total);
+        if (lower_.defined()) {  // nor has one outside the bounds, where the first chain gives NaN
+            const Tensor x = given.in.detach();
+            total = where(max((x < lower_) + (x > upper_), -1), -infinity, total);
+        }
     }
     return {call.in, total};
 }
 
 void Model::evaluate(const Call& call, const Mapped& results, const Cotangents& cotangents) const {
-    if (segments_.empty()) return last_->evaluate(call, results, cotangents);
+    if (segments_.empty())
+        return (is_noisy(call) ? noisy_ : last_)->evaluate(call, results, cotangents);
 
     const bool differentiate = cotangents.g_ladj.defined();
     const GradMode mode(differentiate);

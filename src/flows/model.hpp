@@ -6,38 +6,37 @@
 
 namespace flowgpu::flows {
 
-/// x = loc + scale u, where u is what the layers see. Empty if there is none.
-struct Scaling {
-    std::vector<double> loc, scale;
-};
-
 /// What a Flow is a handle to. Layers that can be fused are, so most flows are one chain. The
 /// others are a list of segments that ends in a chain with the base.
 class Model {
 public:
-    struct Names {
-        std::vector<std::string> columns, context;
+    /// What a file holds besides the definition.
+    struct Saved {
+        nn::Records tensors;
+        DType dtype;         ///< used unless the options name one
+        bool fresh = false;  ///< they have never been trained
     };
 
-    /// Without `weights` the flow is fresh.
-    Model(FlowRecipe recipe, std::optional<nn::Records> weights, const FlowOptions& options);
+    /// Without `saved` the flow is fresh.
+    Model(FlowRecipe recipe, std::optional<Saved> saved, const FlowOptions& options);
 
     [[nodiscard]] const FlowRecipe& recipe() const { return recipe_; }
     [[nodiscard]] const FlowOptions& options() const { return options_; }
     [[nodiscard]] const nn::Parameters& parameters() const { return *parameters_; }
-    [[nodiscard]] bool is_fresh() const {
-        return !parameters_->is_loaded() && parameters_->version() == fresh_version_;
-    }
+    [[nodiscard]] bool is_fresh() const { return parameters_->version() == fresh_version_; }
+    /// Says that the parameters are those of a fresh flow.
+    void mark_fresh() { fresh_version_ = parameters_->version(); }
+    /// Whether the caller left the precision to the library.
+    [[nodiscard]] bool may_widen() const { return !options_.dtype && !options_.mixed_precision; }
     [[nodiscard]] bool is_fused() const;
     [[nodiscard]] std::string kernel_names(Method method) const;
     [[nodiscard]] std::size_t prepare(Method method) const;
 
-    /// Whether a shift and a scale of x leave the flow able to describe the same data.
-    [[nodiscard]] bool can_standardize() const;
-    [[nodiscard]] bool is_standardized() const { return x_scaler_.active; }
-    [[nodiscard]] Scaling scaling() const;
+    [[nodiscard]] const Scalings& scalings() const { return scalings_; }
     /// No other thread may be using the flow.
-    void standardize(const Scaling& x, const Scaling& context);
+    void set_scalings(const Scalings& scalings);
+    /// The input of a call as the first layer sees it, for a flow whose first layer is a segment.
+    [[nodiscard]] Tensor scale_input(const Call& call) const;
 
     /// Those before the last chain.
     [[nodiscard]] const std::vector<SegmentPointer>& segments() const { return segments_; }
@@ -56,35 +55,34 @@ public:
     Names names;
 
 private:
-    /// A layer that undoes a Scaling, once it has one.
-    struct Scaler {
-        std::string name;
-        nn::Block loc, scale;
-        LayerPointer layer;
-        bool active = false;
-    };
     /// One of the two is set.
     struct Part {
         LayerPointer layer;
         SegmentPointer segment;
     };
 
-    Scaler make_scaler(const std::string& name, int width);
     void build_layers();
     void assemble();
+    /// Whether the call starts with `noisy_`.
+    [[nodiscard]] bool is_noisy(const Call& call) const {
+        return call.dequantize && noisy_ != nullptr;
+    }
     [[nodiscard]] Mapped apply_segments(const Call& given) const;
 
     FlowRecipe recipe_;
     FlowOptions options_;
     std::shared_ptr<nn::Parameters> parameters_;
-    std::uint64_t fresh_version_ = 0;
+    std::optional<std::uint64_t> fresh_version_;
     Tensor one_;
-    Scaler x_scaler_, context_scaler_;
+    Scalings scalings_;
+    nn::Block margin_constants_;
+    Tensor lower_, upper_;  ///< of the support, if there are bounds
     std::vector<Part> parts_;
     LayerPointer base_;
 
     std::vector<SegmentPointer> segments_;
     std::shared_ptr<const Chain> last_;
+    std::shared_ptr<const Chain> noisy_;          ///< the first chain with dequantisation, or null
     std::shared_ptr<const Chain> context_chain_;  ///< scales the context once for several segments
 };
 

@@ -4,6 +4,8 @@
 
 #include "flowgpu/error.hpp"
 #include "kernels/message.hpp"
+#include "src/flows/margin_records.hpp"
+#include "src/io/file.hpp"
 
 namespace flowgpu::flows {
 
@@ -21,16 +23,42 @@ std::vector<std::string> read_names(const io::Json& header, const char* key, int
     return names;
 }
 
+/// Refuses to run in float32 a model whose columns need the float64 that it was saved in.
+void check_narrowing(const Model& model) {
+    for (const bool context : {false, true}) {
+        const Scaling& scaling = context ? model.scalings().context : model.scalings().x;
+        for (std::size_t i = 0; scaling.fitted && i < scaling.columns.size(); ++i) {
+            const Margin& margin = scaling.columns[i];
+            const double spread = std::abs(margin.restore(1) - margin.restore(-1)) / 2;
+            if (margin.single_resolution(margin.restore(0), spread) >= least_resolution) continue;
+            throw ArgumentError(
+                message("float32 cannot hold ", context ? "context " : "",
+                        column_label(context ? model.names.context : model.names.columns, i),
+                        " of this model; use float64 or mixed precision"));
+        }
+    }
+}
+
 }  // namespace
 
-io::Archive to_archive(const Model& model) {
-    const io::Json header{{"format", format_version},
-                          {"definition", *io::parse_json(model.recipe().definition)},
-                          {"columns", model.names.columns},
-                          {"context_columns", model.names.context}};
-    return {model.parameters().records(),
-            {{"flowgpu", header.dump(-1, ' ', false, io::Json::error_handler_t::replace)}},
-            model.parameters().flat().dtype()};
+/// A safetensors file starts with a small 64-bit number, and text has no zero bytes.
+bool is_model_file(const std::filesystem::path& path) {
+    return path.extension() == ".safetensors" ||
+           io::InputFile(path).read_text(8).ends_with(std::string(2, '\0'));
+}
+
+io::Archive to_archive(const Model& model, int least_format) {
+    io::Json header{{"format", std::max(least_format, are_plain(model.scalings()) ? 1 : 2)},
+                    {"definition", *io::parse_json(model.recipe().definition)},
+                    {"columns", model.names.columns},
+                    {"context_columns", model.names.context}};
+    if (model.is_fresh()) header["fresh"] = true;
+    io::Archive archive{
+        model.parameters().records(),
+        {{"flowgpu", header.dump(-1, ' ', false, io::Json::error_handler_t::replace)}},
+        model.parameters().flat().dtype()};
+    add_scalings(archive.tensors, model.scalings());
+    return archive;
 }
 
 io::Json checked_header(const io::Archive& archive) {
@@ -54,20 +82,24 @@ io::Json checked_header(const io::Archive& archive) {
     return header;
 }
 
-std::shared_ptr<Model> from_weights(FlowRecipe recipe, io::Archive archive, FlowOptions options) {
-    if (!options.mixed_precision) options.dtype = options.dtype.value_or(archive.dtype);
-    return std::make_shared<Model>(std::move(recipe), std::move(archive.tensors), options);
+std::shared_ptr<Model> from_weights(FlowRecipe recipe, io::Archive archive,
+                                    const FlowOptions& options, bool fresh) {
+    return std::make_shared<Model>(
+        std::move(recipe), Model::Saved{std::move(archive.tensors), archive.dtype, fresh}, options);
 }
 
 std::shared_ptr<Model> from_archive(io::Archive archive, const FlowOptions& options) {
     const io::Json header = checked_header(archive);
     std::erase_if(archive.tensors,
                   [](const auto& item) { return item.first.starts_with(checkpoint_prefix); });
-    auto model = from_weights(read_definition(header["definition"], options.types),
-                              std::move(archive), options);
+    const bool narrows = archive.dtype == DType::float64 && options.dtype == DType::float32;
+    auto model =
+        from_weights(read_definition(header["definition"], options.types), std::move(archive),
+                     options, header.value("fresh", io::Json()) == true);
     const Widths& widths = model->recipe().widths;
     model->names = {read_names(header, "columns", widths.features),
                     read_names(header, "context_columns", widths.context)};
+    if (narrows) check_narrowing(*model);
     return model;
 }
 

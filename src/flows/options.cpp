@@ -15,6 +15,7 @@ using io::Json;
 namespace {
 
 constexpr std::size_t longest_quote = 60;
+constexpr Options::Range finite{-1e38, 1e38};
 
 std::string lower_case(std::string text) {
     for (char& letter : text)
@@ -165,7 +166,6 @@ std::vector<int> Options::integers(const std::string& key,
 }
 
 std::vector<double> Options::numbers(const std::string& key, double fallback, int count) {
-    constexpr Range finite{-1e38, 1e38};
     const Json* value = find(key, true);
     if (value == nullptr || !value->is_array()) {
         std::vector<double> same(count, number(key, fallback, finite));
@@ -177,6 +177,18 @@ std::vector<double> Options::numbers(const std::string& key, double fallback, in
     for (const Json& item : *value)
         result.push_back(checked(message(key, '/', result.size()), item, finite, false));
     (*resolved_)[key] = result;
+    return result;
+}
+
+std::vector<double> Options::optional_numbers(const std::string& key, double absent, int count) {
+    std::vector<double> result(count, absent);
+    if (!has(key)) return result;
+    const Json& value = given_->at(key);
+    if (!value.is_array() || std::ssize(value) != count) return numbers(key, absent, count);
+    for (int i = 0; i < count; ++i) {
+        if (!value[i].is_null()) result[i] = checked(message(key, '/', i), value[i], finite, false);
+    }
+    if (std::ranges::count(result, absent) < count) (*resolved_)[key] = value;
     return result;
 }
 

@@ -40,6 +40,8 @@ public:
                               Range lengths);
     /// A list of `count` numbers, or one number for all.
     std::vector<double> numbers(const std::string& key, double fallback, int count);
+    /// The same for a key that may be left out, and whose list may hold nulls. Both give `absent`.
+    std::vector<double> optional_numbers(const std::string& key, double absent, int count);
     /// A list of `rows` equally long lists of 0 and 1.
     nn::Mask mask(const std::string& key, int rows);
 

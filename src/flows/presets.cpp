@@ -119,6 +119,22 @@ void read_flow(Options& options, FlowRecipe& flow) {
     flow.base = read_base(options, flow.widths);
 }
 
+void read_bounds(Options& options, FlowRecipe& flow) {
+    const int features = flow.widths.features;
+    const std::vector<double> lower = options.optional_numbers("lower", Bounds{}.lower, features);
+    const std::vector<double> upper = options.optional_numbers("upper", Bounds{}.upper, features);
+    for (int i = 0; i < features; ++i) {
+        flow.bounds.push_back({lower[i], upper[i]});
+        if (upper[i] - lower[i] < 1e-37)
+            options.fail("upper",
+                         message("must be above lower, but for feature ", i, " it is not"));
+        if (!flow.bounds[i].any() || flow.is_unrestricted() || flow.takes_angles()) continue;
+        options.fail(flow.bounds[i].has_lower() ? "lower" : "upper",
+                     "a uniform base or a layer already restricts this flow's support; bounds "
+                     "need layers and a base that take any real numbers");
+    }
+}
+
 struct Type {
     const char* name;
     void (*read)(Options&, FlowRecipe&);
@@ -140,6 +156,27 @@ constexpr auto types = std::to_array<Type>({{"NICE", read_nice},
 
 }  // namespace
 
+bool FlowRecipe::is_unrestricted() const {
+    return !base.bounded && std::ranges::none_of(layers, &LayerRecipe::restricted);
+}
+
+bool FlowRecipe::takes_angles() const {
+    return base.bounded && !layers.empty() && std::ranges::all_of(layers, &LayerRecipe::circular);
+}
+
+bool FlowRecipe::may_subtract_context() const {
+    return widths.context > 0 && widths.context <= most_slopes && is_unrestricted() &&
+           std::ranges::none_of(layers, &LayerRecipe::masks_context);
+}
+
+Scalings FlowRecipe::unfitted_scalings() const {
+    const bool angles = takes_angles();
+    const bool gentle = std::ranges::any_of(layers, &LayerRecipe::polynomial);
+    Scalings scalings{.context = {std::vector<Margin>(widths.context)}};
+    for (const Bounds& own : bounds) scalings.x.columns.push_back({own, angles, gentle});
+    return scalings;
+}
+
 FlowRecipe read_definition(const io::Json& definition,
                            const std::map<std::string, LayerFactory>& registered) {
     FlowRecipe flow;
@@ -149,6 +186,7 @@ FlowRecipe read_definition(const io::Json& definition,
         flow.widths = {features, options.integer("context", 0, {0, limits::context}), &registered};
         flow.base = normal_base(std::vector<double>(features, 0), std::vector<double>(features, 1));
         type.read(options, flow);
+        read_bounds(options, flow);
 
         double count = flow.base.layer.parameter_count;
         for (const LayerRecipe& layer : flow.layers) count += layer.parameter_count;

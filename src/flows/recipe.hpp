@@ -5,6 +5,7 @@
 
 #include "flowgpu/custom.hpp"
 #include "kernels/backend.hpp"
+#include "src/flows/margin.hpp"
 #include "src/flows/options.hpp"
 #include "src/flows/segment.hpp"
 #include "src/transforms/conditioned.hpp"
@@ -34,7 +35,11 @@ struct LayerRecipe {
     /// It is defined only on part of the space, so data must reach it unscaled.
     bool restricted = false;
     bool restricted_inverse = false;
-    double spline_bound = 0;  ///< for plots
+    double spline_bound = 0;      ///< for plots
+    bool circular = false;        ///< it takes every feature as an angle
+    bool has_components = false;  ///< it learns nothing while its components are alike
+    bool polynomial = false;
+    bool masks_context = false;  ///< some features must not depend on some of the context
 };
 
 struct BaseRecipe {
@@ -50,7 +55,16 @@ struct FlowRecipe {
     bool single_transform = false;  ///< Zuko does not number the layer's tensors
     /// What to tell someone whose weights do not fit.
     std::string hint;
-    std::string definition;  ///< with the defaults
+    std::string definition;      ///< with the defaults
+    std::vector<Bounds> bounds;  ///< of each feature
+
+    /// Whether the layers and the base take any real numbers, so that data may be mapped first.
+    [[nodiscard]] bool is_unrestricted() const;
+    [[nodiscard]] bool takes_angles() const;
+    /// Whether margins may have slopes.
+    [[nodiscard]] bool may_subtract_context() const;
+    /// What the definition says of the margins.
+    [[nodiscard]] Scalings unfitted_scalings() const;
 };
 
 FlowRecipe read_definition(const io::Json& definition,
@@ -65,6 +79,10 @@ struct UnivariateRecipe {
     /// For a bijection that is a network.
     std::function<std::shared_ptr<const transforms::NeuralBijection>(const Site&)> build_network;
     double parameters_per_feature = 0;
+    /// Scales the random parameters of a fresh layer. 0 starts at the identity, but components that
+    /// are interchangeable must differ, or they would stay equal.
+    double start_spread = 0;
+    bool has_components = false, polynomial = false;  ///< see LayerRecipe
 };
 
 struct ConditioningRecipe {

@@ -31,7 +31,8 @@ struct Call {
                        ///< graph draws anew
     Tensor report;     ///< (..., 3), added to by ODE solves
     std::span<std::byte> workspace;
-    bool wants_ladj = true;  ///< an ODE solve is much cheaper without
+    bool wants_ladj = true;   ///< an ODE solve is much cheaper without
+    bool dequantize = false;  ///< see CallSettings
 };
 
 /// A stretch of a flow's layers that is evaluated in one go, and is one node of the tape.

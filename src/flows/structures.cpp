@@ -18,6 +18,9 @@ LayerRecipe describe(const char* structure, Widths widths, int inputs,
                               : conditioning.univariate.univariate.settings.bound;
     recipe.restricted = recipe.restricted_inverse =
         conditioning.univariate.circular || conditioning.periodic;
+    recipe.has_components = conditioning.univariate.has_components;
+    recipe.polynomial = conditioning.univariate.polynomial;
+    recipe.circular = conditioning.univariate.circular;
     recipe.parameter_count += widths.features * conditioning.univariate.parameters_per_feature;
     if (inputs == 0) return recipe;
     recipe.parameter_count += conditioning.network.parameter_count(
@@ -32,6 +35,7 @@ LayerRecipe describe(const char* structure, Widths widths, int inputs,
 
 transforms::Conditioning ConditioningRecipe::build(const Site& site) const {
     transforms::Conditioning conditioning{univariate.univariate, network, periodic};
+    conditioning.network.output_gain = univariate.start_spread;
     if (univariate.build_network) conditioning.univariate.neural = univariate.build_network(site);
     return conditioning;
 }
@@ -99,6 +103,7 @@ LayerRecipe autoregressive_recipe(Widths widths, const ConditioningRecipe& condi
     if (widths.features == 1) return elementwise_recipe(widths, conditioning);
     LayerRecipe recipe =
         describe("autoregressive", widths, widths.features + widths.context, conditioning);
+    recipe.masks_context = dependence.adjacency.columns > widths.features;
     recipe.build = [=, order = std::move(order)](const Site& site) {
         return make_autoregressive(
             site, conditioning.build(site),

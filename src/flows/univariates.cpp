@@ -21,7 +21,10 @@ UnivariateRecipe read_additive(Options& /*options*/) {
 }
 
 UnivariateRecipe read_affine(Options& options) {
-    return {"affine", transforms::monotonic_affine(read_slope(options))};
+    // At the identity, affine layers sit on a saddle: they get no gradient from a column's shape.
+    return {.summary = "affine",
+            .univariate = transforms::monotonic_affine(read_slope(options)),
+            .start_spread = 0.3};
 }
 
 double read_bound(Options& options) {
@@ -48,10 +51,12 @@ UnivariateRecipe read_signed_power(Options& /*options*/) {
 
 UnivariateRecipe read_sos(Options& options) {
     const int degree = options.integer("degree", 4, {0, transforms::max_sos_degree});
-    return {message("sos of degree ", degree),
-            transforms::sum_of_squares(
+    return {.summary = message("sos of degree ", degree),
+            .univariate = transforms::sum_of_squares(
                 options.integer("polynomials", 3, {1, transforms::max_polynomials}), degree,
-                read_slope(options))};
+                read_slope(options)),
+            .start_spread = 0.01,
+            .polynomial = true};
 }
 
 template <bool Bounded>
@@ -63,8 +68,10 @@ UnivariateRecipe read_bernstein(Options& options) {
 
 UnivariateRecipe read_gaussianization(Options& options) {
     const int components = options.integer("components", 8, {1, transforms::max_components});
-    return {message("gaussianization of ", components, " components"),
-            transforms::gaussianization(components)};
+    return {.summary = message("gaussianization of ", components, " components"),
+            .univariate = transforms::gaussianization(components),
+            .start_spread = 0.3,
+            .has_components = true};
 }
 
 int read_signal(Options& options) { return options.integer("signal", 16, {1, limits::width}); }
@@ -89,7 +96,8 @@ UnivariateRecipe read_inner_network(Options& options, bool integrated, int signa
                     return std::make_shared<transforms::NeuralBijection>(site, integrated, signal,
                                                                          network);
                 },
-            .parameters_per_feature = network.parameter_count(signal + 1, 1)};
+            .parameters_per_feature = network.parameter_count(signal + 1, 1),
+            .start_spread = 1};
 }
 
 template <bool Integrated>

@@ -59,6 +59,7 @@ ArrayReader::ArrayReader(const std::filesystem::path& path, const ReadOptions& o
 
 int ArrayReader::width() const { return source_->width(); }
 std::vector<std::string> ArrayReader::names() const { return source_->names(); }
+std::vector<int> ArrayReader::positions() const { return source_->positions(); }
 double ArrayReader::progress() const { return source_->progress(); }
 
 Tensor ArrayReader::read(std::int64_t most_rows) {

@@ -78,6 +78,13 @@ bool is_blank(std::string_view line) {
            trimmed(line) != "\"\"";
 }
 
+bool is_missing(std::string_view cell) {
+    constexpr auto marks =
+        std::to_array<std::string_view>({"", "?", "-", "--", ".", "NA", "N/A", "n/a", "null",
+                                         "NULL", "None", "#N/A", "#DIV/0!", "#VALUE!"});
+    return std::ranges::find(marks, cell) != marks.end();
+}
+
 std::vector<std::string> split_cells(std::string_view line, char delimiter) {
     const std::string_view stops =
         delimiter == aligned ? std::string_view(" \t") : std::string_view(&delimiter, 1);

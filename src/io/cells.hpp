@@ -23,6 +23,9 @@ bool is_comment(std::string_view line);
 /// Whether it holds only white space and delimiters.
 bool is_blank(std::string_view line);
 
+/// Whether a cell is empty, or is one of the usual marks of a missing value, such as NA.
+bool is_missing(std::string_view cell);
+
 /// The cells of a line, without their quotes, the space around them, and any comment after them.
 std::vector<std::string> split_cells(std::string_view line, char delimiter);
 

@@ -1,7 +1,6 @@
 #include "src/io/dialect.hpp"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "kernels/message.hpp"
@@ -17,13 +16,10 @@ bool is_number(const std::string& cell) {
 
 /// Whether a cell could be a column's name, rather than a damaged or missing number.
 bool is_name(const std::string& cell) {
-    constexpr auto missing = std::to_array<std::string_view>(
-        {"NA", "N/A", "n/a", "null", "NULL", "None", "#N/A", "#DIV/0!", "#VALUE!"});
     const auto is_letter = [](unsigned char letter) {
         return letter >= 0x80 || (letter | 0x20U) - 'a' < 26U;
     };
-    return std::ranges::any_of(cell, is_letter) && !is_number(cell) &&
-           std::ranges::find(missing, cell) == missing.end();
+    return std::ranges::any_of(cell, is_letter) && !is_number(cell) && !is_missing(cell);
 }
 
 /// The lines that are neither blank nor comments, cut at one delimiter.

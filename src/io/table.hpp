@@ -1,17 +1,10 @@
 #pragma once
 
 #include "flowgpu/arrays.hpp"
+#include "src/io/columns.hpp"
 #include "src/io/file.hpp"
 
 namespace flowgpu::io {
-
-/// The columns that a file offers.
-struct Columns {
-    int count = 0;
-    std::vector<std::string> names;  ///< empty without a header
-    bool names_are_a_guess = false;  ///< they come from a comment
-    bool first_is_index = false;     ///< row labels, as pandas and R write them
-};
 
 /// An open table, of either format.
 class TableSource {
@@ -21,6 +14,7 @@ public:
 
     [[nodiscard]] int width() const { return static_cast<int>(chosen_.size()); }
     [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
+    [[nodiscard]] const std::vector<int>& positions() const { return chosen_; }
 
     /// Fills the first rows of a contiguous tensor, and returns how many.
     virtual std::int64_t read(const Tensor& rows) = 0;
@@ -34,9 +28,6 @@ protected:
     std::vector<int> chosen_;
 
 private:
-    [[nodiscard]] int find_name(const Columns& columns, const std::string& name) const;
-    void add_choice(const Columns& columns, const std::string& choice);
-
     std::vector<std::string> names_;
 };
 

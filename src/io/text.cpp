@@ -88,7 +88,8 @@ public:
         : TableSource(path),
           lines_(file_),
           dialect_(find_dialect(lines_.peek(), options, file_)),
-          wanted_(dialect_.columns.count) {
+          wanted_(dialect_.columns.count),
+          allow_missing_(options.allow_missing) {
         choose(dialect_.columns, options);
         for (const int column : chosen_) wanted_[column] = 1;
         for (std::size_t i = 0; i < dialect_.preamble_lines; ++i) lines_.next();
@@ -177,8 +178,9 @@ private:
         }
         for (const int column : chosen_) {
             const std::optional<T> value = parse_number<T>(cells[column], dialect_.mark);
-            if (!value) reject(cells[column], column);
-            values[column] = *value;
+            if (!value && !(allow_missing_ && is_missing(cells[column])))
+                reject(cells[column], column);
+            values[column] = value.value_or(std::numeric_limits<T>::quiet_NaN());
         }
     }
 
@@ -200,6 +202,7 @@ private:
     Lines lines_;
     Dialect dialect_;
     std::vector<std::uint8_t> wanted_;  ///< by column of the file
+    bool allow_missing_;
     std::string rewritten_;
 };
 

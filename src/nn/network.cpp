@@ -41,15 +41,17 @@ public:
             network.back().normalize = options_->normalize;
             module += options_->normalize ? 2 : 1;
         }
-        network.push_back({linear(message(name, '.', module), units, outputs)});
+        network.push_back({linear(message(name, '.', module), units, outputs,
+                                  parameters_->damping(options_->output_gain))});
         return network;
     }
 
 private:
-    [[nodiscard]] Matrix linear(const std::string& name, const Units& from, const Units& to) const {
+    [[nodiscard]] Matrix linear(const std::string& name, const Units& from, const Units& to,
+                                double gain = 1) const {
         const std::int64_t inputs = from.count;
         const auto initial = [&](std::int64_t) {
-            return parameters_->uniform(1 / std::sqrt(static_cast<double>(inputs)));
+            return parameters_->uniform(gain / std::sqrt(static_cast<double>(inputs)));
         };
         const Block weight = parameters_->trainable(name + ".weight", {to.count, inputs}, initial);
         Matrix matrix{to.count,

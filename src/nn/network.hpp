@@ -29,6 +29,8 @@ struct NetworkOptions {
     bool normalize = false;
     bool residual = false;
     bool bias = true;
+    /// Scales the fresh weights of the last stage. With 0, the outputs start at 0.
+    double output_gain = 1;
 
     /// At least as many as the network has.
     [[nodiscard]] double parameter_count(double inputs, double outputs) const;

@@ -20,8 +20,8 @@ void Parameters::allow_alias(const std::string& name, const std::string& alias) 
     loaded_.insert(std::move(node));
 }
 
-Record Parameters::claim(const std::string& name, const Shape& shape) {
-    auto node = loaded_.extract(name);
+Record claim(Records& records, const std::string& name, const Shape& shape) {
+    auto node = records.extract(name);
     if (node.empty())
         throw DefinitionError(message("the tensor \"", name, "\" of shape ", shape, " is missing"));
     Record& record = node.mapped();
@@ -40,7 +40,7 @@ Block Parameters::add(const std::string& name, const Shape& shape, const Initial
     std::vector<double>& values = extra ? host_extras_ : host_flat_;
     const Block block{static_cast<std::int32_t>(values.size()), extra};
     if (is_loaded_) {
-        const Record record = claim(name, shape);
+        const Record record = claim(loaded_, name, shape);
         values.insert(values.end(), record.values.begin(), record.values.end());
     } else {
         for (std::int64_t i = 0, size = shape.size(); i < size; ++i) values.push_back(initial(i));
@@ -58,7 +58,7 @@ Block Parameters::constant(const std::string& name, const Shape& shape, const In
 }
 
 const std::vector<double>& Parameters::structure(const std::string& name, Record fresh) {
-    if (is_loaded_) fresh.values = claim(name, fresh.shape).values;
+    if (is_loaded_) fresh.values = claim(loaded_, name, fresh.shape).values;
     return (structures_[name] = std::move(fresh)).values;
 }
 
@@ -166,11 +166,9 @@ Tensor Parameters::constants(Block block, int count) const {
     return flat_part(extras_, block.first, {count});
 }
 
-void Parameters::assign(const std::string& name, Block block, const std::vector<double>& values) {
+void Parameters::overwrite(Block block, const std::vector<double>& values) {
     const Shape shape{std::ssize(values)};
     flat_part(extras_, block.first, shape).copy_from(Tensor::view(values.data(), shape));
-    entries_[name] = {shape, block};
-    static_cast<void>(flat_.mutable_bytes());  // packed weights are now stale
 }
 
 Records Parameters::records() const {

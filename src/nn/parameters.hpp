@@ -35,6 +35,9 @@ struct Record {
 
 using Records = std::map<std::string, Record>;
 
+/// Takes a record out. Throws DefinitionError if it is missing, mis-shaped or not finite.
+Record claim(Records& records, const std::string& name, const Shape& shape);
+
 /// Every number of a flow. Layers declare their tensors here, under Zuko's names, and get the
 /// loaded values if there are any, or fresh ones. `finish` then moves all of it to the device:
 /// the trainable parameters in one flat tensor, and constants and derived matrices in another.
@@ -45,8 +48,15 @@ public:
 
     using Formula = std::function<Tensor(const std::vector<Tensor>& inputs)>;
 
+    /// How far from the identity fresh layers are.
+    enum class Start : std::uint8_t {
+        random,  ///< see FlowOptions::random_weights
+        usual,
+        flat  ///< only as far as tells interchangeable components apart
+    };
+
     /// A fresh flow.
-    explicit Parameters(std::uint64_t seed) : seed_(seed) {}
+    Parameters(std::uint64_t seed, Start start) : seed_(seed), start_(start) {}
     /// A loaded one.
     explicit Parameters(Records loaded) : loaded_(std::move(loaded)), is_loaded_(true) {}
 
@@ -75,6 +85,10 @@ public:
     double uniform(double bound);
     double normal();
     std::vector<int> permutation(int count);
+    /// The factor on the random values that set a layer's distance from the identity.
+    [[nodiscard]] double damping(double usual) const {
+        return start_ == Start::random ? 1 : start_ == Start::flat ? 1e-3 * usual : usual;
+    }
 
     /// Throws DefinitionError if a loaded tensor was never claimed.
     void finish(DType dtype, const Device& device);
@@ -97,8 +111,8 @@ public:
     [[nodiscard]] std::map<std::string, Tensor> split(const Tensor& flat) const;
     /// A view of constants.
     [[nodiscard]] Tensor constants(Block block, int count) const;
-    /// Overwrites constants, and from now on saves them under `name`.
-    void assign(const std::string& name, Block block, const std::vector<double>& values);
+    /// Changes fixed numbers. Programs that were already packed keep the old ones.
+    void overwrite(Block block, const std::vector<double>& values);
     [[nodiscard]] Records records() const;
 
 private:
@@ -116,11 +130,11 @@ private:
     };
 
     Block add(const std::string& name, const Shape& shape, const Initial& initial, bool extra);
-    Record claim(const std::string& name, const Shape& shape);
 
     Records loaded_;
     bool is_loaded_ = false;
     std::uint64_t seed_ = 0;
+    Start start_ = Start::usual;
     std::int64_t draws_ = 0;
 
     std::map<std::string, Entry> entries_;

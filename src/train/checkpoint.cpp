@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "kernels/message.hpp"
-#include "src/flows/model_file.hpp"
+#include "src/flows/margin_records.hpp"
 #include "src/io/file.hpp"
 
 namespace flowgpu::train {
@@ -29,33 +29,10 @@ std::map<std::string, Tensor> tensors_of(const RunState& state) {
     return tensors;
 }
 
-void restore(const io::Archive& archive, RunState& state) {
-    const io::Json header = *io::parse_json(archive.metadata.at(metadata_key));
-    for (const auto& [name, value] : state.identity) {
-        if (header.at("identity").value(name, "") == value) continue;
-        throw DefinitionError(message("the checkpoint is from a run with another ", name,
-                                      "; resume with the same, or delete it"));
-    }
-    for (const auto& [name, view] : tensors_of(state)) {
-        const nn::Record& record = archive.tensors.at(name);
-        view.copy_from(Tensor::view(record.values.data(), record.shape));
-    }
-    std::vector<double> values(state.optimizer.state()[0].size());
-    for (const auto& [name, place] : counters) values[place] = header.at("optimizer").at(name);
-    state.optimizer.state()[0].copy_from(Tensor::view(values.data(), {std::ssize(values)}));
-
-    TrainReport& report = state.report;
-    report.steps = header.at("steps").get<std::int64_t>();
-    report.epochs = header.at("epochs");
-    report.best_epoch = header.at("best_epoch");
-    report.best_loss = header.at("best_loss");
-    if (report.steps < 0) throw DefinitionError("the checkpoint is damaged: its step is negative");
-}
-
 }  // namespace
 
 void save_checkpoint(const std::filesystem::path& path, const RunState& state) {
-    io::Archive archive = flows::to_archive(state.flow.model());
+    io::Archive archive = flows::to_archive(state.flow.model(), state.format);
     for (const auto& [name, view] : tensors_of(state)) {
         if (!archive.tensors.contains(name))
             archive.tensors[name] = {view.shape(), view.to_vector()};
@@ -65,29 +42,91 @@ void save_checkpoint(const std::filesystem::path& path, const RunState& state) {
                     {"steps", report.steps},
                     {"epochs", report.epochs},
                     {"best_epoch", report.best_epoch},
-                    {"best_loss", report.best_loss}};
+                    {"best_loss", report.best_epoch > 0 ? report.best_loss : 0}};
     const std::vector<double> values = state.optimizer.state()[0].to_vector();
     for (const auto& [name, place] : counters) header["optimizer"][name] = values[place];
     archive.metadata[metadata_key] = header.dump();
     io::write_safetensors(path, archive);
 }
 
-void load_checkpoint(const std::filesystem::path& path, RunState& state) {
-    const io::Archive archive = io::read_safetensors(path);
-    const auto fail = [&](const std::string& cause) {
-        throw FileError(message(path.string(), ": ", cause));
+template <class Body>
+auto Checkpoint::reading(Body body) const {
+    const auto failure = [&](const std::string& cause) {
+        return FileError(message(path_.string(), ": ", cause));
     };
-    if (!archive.metadata.contains(metadata_key)) fail("this is not a checkpoint");
     try {
-        flows::checked_header(archive);
-        restore(archive, state);
+        return body();
     } catch (const DefinitionError& error) {
-        fail(error.what());
+        throw failure(error.what());
     } catch (const io::Json::exception& error) {
-        fail(message("the checkpoint is damaged: ", error.what()));
+        throw failure(message("the checkpoint is damaged: ", error.what()));
     } catch (const std::out_of_range&) {
-        fail("the checkpoint is damaged: a tensor is missing");
+        throw failure("the checkpoint is damaged: a tensor is missing");
     }
+}
+
+Checkpoint::Checkpoint(std::filesystem::path path)
+    : path_(std::move(path)), archive_(io::read_safetensors(path_)) {
+    reading([&] {
+        if (!archive_.metadata.contains(metadata_key))
+            throw DefinitionError("this is not a checkpoint");
+        format_ = flows::checked_header(archive_)["format"];
+        header_ = io::parse_json(archive_.metadata.at(metadata_key));
+    });
+}
+
+void Checkpoint::require_same(const std::string& name, const std::string& value) const {
+    if (header_->at("identity").value(name, "") == value) return;
+    throw DefinitionError(message("the checkpoint is from a run with another ", name,
+                                  "; resume with the same, or delete it"));
+}
+
+TrainOptions Checkpoint::with_its_defaults(TrainOptions options) const {
+    if (format_ > 1) return options;
+    const auto saved = [&](const char* name) {
+        return reading([&] { return header_->at("identity").value(name, ""); });
+    };
+    const TrainOptions usual;
+    const std::string schedule = saved("learning rate or schedule");
+    AdamOptions& adam = options.optimizer;
+    if (adam.learning_rate == usual.optimizer.learning_rate && schedule.starts_with("0.001 "))
+        adam.learning_rate = 1e-3;
+    if (adam.clip_norm == usual.optimizer.clip_norm && saved("optimiser").ends_with(" 0"))
+        adam.clip_norm = 0;
+    if (schedule.ends_with(" 0")) options.cosine = false;
+    if (options.batch_size == usual.batch_size) options.batch_size = 256;
+    return options;
+}
+
+flows::Scalings Checkpoint::scalings(const flows::Model& model) const {
+    return reading([&] {
+        require_same("definition", model.recipe().definition);
+        nn::Records records = archive_.tensors;
+        return flows::take_scalings(records, model.recipe().unfitted_scalings());
+    });
+}
+
+void Checkpoint::restore(RunState& state) const {
+    reading([&] {
+        for (const auto& [name, value] : state.identity) require_same(name, value);
+        for (const auto& [name, view] : tensors_of(state)) {
+            const nn::Record& record = archive_.tensors.at(name);
+            view.copy_from(Tensor::view(record.values.data(), record.shape));
+        }
+        std::vector<double> values(state.optimizer.state()[0].size());
+        for (const auto& [name, place] : counters)
+            values[place] = header_->at("optimizer").at(name);
+        state.optimizer.state()[0].copy_from(Tensor::view(values.data(), {std::ssize(values)}));
+
+        TrainReport& report = state.report;
+        report.steps = header_->at("steps").get<std::int64_t>();
+        report.epochs = header_->at("epochs");
+        report.best_epoch = header_->at("best_epoch");
+        if (report.best_epoch > 0) report.best_loss = header_->at("best_loss");
+        if (report.steps < 0)
+            throw DefinitionError("the checkpoint is damaged: its step is negative");
+        state.format = format_;
+    });
 }
 
 }  // namespace flowgpu::train

@@ -3,6 +3,7 @@
 #include "src/autodiff/recording.hpp"
 #include "src/train/flow_matching.hpp"
 #include "src/train/objective.hpp"
+#include "src/train/yardstick.hpp"
 
 namespace flowgpu::train {
 namespace {
@@ -62,18 +63,26 @@ public:
         if (!validation_.defined()) return std::nullopt;
         const Share share(validation_.shape()[0], options_->communicator);
         const Tensor rows = slice(validation_, 0, share.first, share.first + share.count);
-        return sum(weights_of(rows) * gains(rows, share.first)).item() /
-               static_cast<double>(validation_.shape()[0]);
+        const Tensor losses = Tensor::zeros({validation_.shape()[0]}, DType::float64);
+        slice(losses, 0, share.first, share.first + share.count)
+            .copy_from(-gains(rows, share.first));
+        if (options_->communicator != nullptr && options_->communicator->size() > 1)
+            options_->communicator->all_reduce(losses);
+        return capped_mean(losses.to_vector(), dataset_->validation);
     }
 
     [[nodiscard]] std::string diagnose() const override {
-        const std::vector<double> values = gains(training_, 0).to_vector();
-        const auto bad =
-            std::ranges::find_if(values, [](double value) { return !std::isfinite(value); });
-        if (bad == values.end()) return "";
-        return message(
-            "row ", dataset_->training.numbers[bad - values.begin()],
-            std::isnan(*bad) ? " has the log density NaN" : " lies outside the flow's support");
+        for (const auto& [rows, table] :
+             {std::pair{&training_, &dataset_->training}, {&validation_, &dataset_->validation}}) {
+            if (!rows->defined()) continue;
+            const std::vector<double> values = gains(*rows, 0).to_vector();
+            const auto bad =
+                std::ranges::find_if(values, [](double value) { return !std::isfinite(value); });
+            if (bad == values.end()) continue;
+            return message("row ", table->numbers[bad - values.begin()], " of the ", table->which,
+                           " data has the log density ", std::isnan(*bad) ? "NaN" : "-inf");
+        }
+        return "";
     }
 
 private:
@@ -90,8 +99,9 @@ private:
     [[nodiscard]] Tensor gains(const Tensor& rows, std::int64_t first_row,
                                const Tensor& gradient = {}) const {
         flows::Call call = flows::map_call(
-            flow_.with({options_->seed, first_row}), flows::Task::log_prob,
-            slice(rows, 1, 0, flow_.features()), slice(rows, 1, flow_.features(), -1));
+            flow_.with({.seed = options_->seed, .first_row = first_row, .dequantize = true}),
+            flows::Task::log_prob, slice(rows, 1, 0, flow_.features()),
+            slice(rows, 1, flow_.features(), -1));
         if (gradient.defined()) call.more_rows = slice(cursor_, 0, 1, 2);
         if (options_->loss == TrainOptions::Loss::flow_matching) {
             const GradMode mode(gradient.defined());

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "flowgpu/train.hpp"
 #include "src/flows/model.hpp"
+#include "src/train/source.hpp"
 
 namespace flowgpu::train {
 
@@ -10,16 +10,19 @@ namespace flowgpu::train {
 struct Table {
     Tensor rows;
     std::vector<std::int64_t> numbers;  ///< of each row in the caller's data, from 1
+    const char* which = "";             ///< what the caller calls that data
 
     [[nodiscard]] std::int64_t size() const { return std::ssize(numbers); }
+    /// The last column.
+    [[nodiscard]] Tensor weights() const;
 };
 
 struct Dataset {
     Table training, validation;
-    flows::Scaling x, context;  ///< of the training rows
+    std::int64_t dropped = 0;  ///< rows with a missing cell
 
-    /// Checks the data, leaves out rows of weight 0, and holds out the validation rows.
-    Dataset(const Flow& flow, const Data& data, const TrainOptions& options);
+    /// Holds out the validation rows, unless the options bring their own.
+    Dataset(const Flow& flow, const Source& source, const TrainOptions& options);
 
     /// Tells data sets apart.
     [[nodiscard]] std::uint64_t fingerprint() const;

@@ -30,11 +30,13 @@ Tensor flow_matching_losses(const flows::Model& model, const flows::Call& call) 
     flows::Call inner = model.scale_context(call);
     inner.task = flows::Task::forward;
     inner.wants_ladj = false;
-    Tensor x = call.in;
+    Tensor x;
     Tensor z;
     {
         const NoGrad constants;
-        if (model.is_standardized()) x = model.segments().front()->apply(inner).value;
+        flows::Call jittered = inner;
+        jittered.seed = ~call.seed;  // so that dequantisation is independent of the base's draws
+        x = model.scale_input(jittered);
         flows::Call draw = inner;
         draw.task = flows::Task::sample;
         draw.in = {};

@@ -1,5 +1,7 @@
 #include "flowgpu/losses.hpp"
 
+#include <cmath>
+
 #include "src/autodiff/recording.hpp"
 #include "src/train/flow_matching.hpp"
 
@@ -19,7 +21,8 @@ Tensor negative_log_likelihood(const Flow& flow, const Tensor& x, const Tensor& 
     const Tensor log_prob = flow.log_prob(x, context);
     if (!weights.defined()) return -mean(log_prob);
     require_shape("weights", weights, log_prob.shape());
-    return -sum(weights * where(weights, log_prob, 0)) / sum(weights);
+    const Tensor relative = weights / max(abs(weights.detach()));  // so that no sum overflows
+    return -sum(relative * where(relative, log_prob, 0)) / sum(relative);
 }
 
 Tensor flow_matching_loss(const Flow& flow, const Tensor& x, std::uint64_t seed,
@@ -54,7 +57,11 @@ Tensor variance_loss(const Flow& flow, const Samples& samples, const Tensor& int
     require_shape("the samples' log_prob", samples.log_prob, log_prob.shape());
     require_shape("the integrand", integrand, log_prob.shape());
     const Tensor drawn_with = samples.log_prob.detach();
-    const Tensor weight = integrand.detach() * exp(-drawn_with);
+    // The weights f / q over the mean of their sizes, by way of logarithms, which cannot overflow.
+    const Tensor log_size = log(abs(integrand.detach())) - drawn_with;
+    const Tensor log_mean = logsumexp(log_size) - std::log(static_cast<double>(log_size.size()));
+    const Tensor weight =
+        where(integrand.detach(), sign(integrand.detach()) * exp(log_size - log_mean), 0);
     return mean(square(weight) * exp(drawn_with - log_prob)) - square(mean(weight));
 }
 

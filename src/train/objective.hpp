@@ -20,7 +20,7 @@ public:
     /// Whether this step queues the same work as every other for which this is true.
     [[nodiscard]] virtual bool is_replayable(std::int64_t /*step*/) const { return false; }
 
-    /// This rank's share of the validation loss.
+    /// The validation loss, over all ranks, if there are rows for one.
     [[nodiscard]] virtual std::optional<double> validate() const { return std::nullopt; }
     /// What makes the loss non-finite, if that can be told.
     [[nodiscard]] virtual std::string diagnose() const { return ""; }

@@ -6,7 +6,6 @@
 
 #include "src/autodiff/recording.hpp"
 #include "src/io/file.hpp"
-#include "src/train/checkpoint.hpp"
 
 namespace flowgpu::train {
 namespace {
@@ -25,16 +24,16 @@ private:
     std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-RunState initial_state(const Flow& flow, const Objective& objective, const TrainOptions& options) {
+RunState initial_state(const Flow& flow, const Objective& objective, const Plan& plan) {
+    const TrainOptions& options = plan.options;
     const std::int64_t planned =
         options.steps > 0 ? options.steps : options.epochs * objective.steps_per_epoch();
     AdamOptions adam = options.optimizer;
     adam.halt_after = options.max_skipped;
-    if (options.cosine) adam.cosine_steps = planned;
-    RunState state{flow,
-                   Adam({flow.parameters()}, adam),
-                   detail::copy_of(flow.parameters()),
-                   {.planned_steps = planned}};
+    if (options.cosine && adam.cosine_steps == 0) adam.cosine_steps = planned;
+    RunState state{flow, Adam({flow.parameters()}, adam), detail::copy_of(flow.parameters()),
+                   plan.report};
+    state.report.planned_steps = planned;
     if (options.checkpoint.empty() && options.communicator == nullptr) return state;
     const auto exactly = [](auto... values) { return message(std::setprecision(17), values...); };
     state.identity = {
@@ -44,7 +43,7 @@ RunState initial_state(const Flow& flow, const Objective& objective, const Train
         {"seed", exactly(options.seed)},
         {"batch size", exactly(options.batch_size)},
         {"loss", exactly(static_cast<int>(options.loss))},
-        {"standardisation", exactly(flow.model().is_standardized())},
+        {"standardisation", exactly(plan.standardized)},
         {"learning rate or schedule", exactly(adam.learning_rate, ' ', adam.cosine_steps)},
         {"optimiser", exactly(adam.beta1, ' ', adam.beta2, ' ', adam.epsilon, ' ',
                               adam.weight_decay, ' ', adam.decoupled, ' ', adam.clip_norm)}};
@@ -53,25 +52,24 @@ RunState initial_state(const Flow& flow, const Objective& objective, const Train
 
 class Run {
 public:
-    Run(const Flow& flow, Objective& objective, const TrainOptions& options)
+    Run(const Flow& flow, Objective& objective, const Plan& plan)
         : objective_(&objective),
-          options_(&options),
-          ranks_(options.communicator != nullptr && options.communicator->size() > 1
-                     ? options.communicator
+          options_(&plan.options),
+          ranks_(options_->communicator != nullptr && options_->communicator->size() > 1
+                     ? options_->communicator
                      : nullptr),
-          state_(initial_state(flow, objective, options)),
+          state_(initial_state(flow, objective, plan)),
           report_(state_.report),
           message_(Tensor::empty({flow.parameters().size() + 2}, flow.dtype(), flow.device())),
           gradient_(slice(message_, 0, 0, -2)),
           loss_(squeeze(slice(message_, 0, -2, -1), 0)),
           stop_votes_(slice(message_, 0, -1, message_.size())) {
-        if (options.resume && std::filesystem::exists(options.checkpoint))
-            load_checkpoint(options.checkpoint, state_);
+        if (plan.checkpoint) plan.checkpoint->restore(state_);
         seen_ = state_.optimizer.status();
         if (ranks_ == nullptr) return;
         for (const auto& [name, value] : state_.identity) ranks_->require_same(value, name);
         ranks_->require_same(
-            message(report_.steps, ' ', report_.planned_steps, ' ', options.patience),
+            message(report_.steps, ' ', report_.planned_steps, ' ', options_->patience),
             "checkpoint or length of the run");
         ranks_->require_same(message(std::setprecision(17), sum(flow.parameters()).item()),
                              "starting weights");
@@ -94,6 +92,7 @@ public:
             look();
             if (report_.interrupted || since_checkpoint_.lap(options_->checkpoint_seconds)) save();
         }
+        if (!report_.interrupted) check_outcome();
         report_.stopped_early = out_of_patience() && report_.steps < report_.planned_steps;
         if (report_.best_epoch > 0) state_.flow.parameters().copy_from(state_.best_parameters);
         return report_;
@@ -141,9 +140,9 @@ private:
 
     void end_epoch() {
         ++report_.epochs;
-        std::optional<double> loss = objective_->validate();
+        const std::optional<double> loss = objective_->validate();
         if (!loss) return;
-        if (ranks_ != nullptr) ranks_->all_reduce(Tensor::view(&*loss, {}));
+        validated_ = true;
         if (!std::isfinite(*loss) || (report_.best_epoch > 0 && *loss >= report_.best_loss)) return;
         report_.best_loss = *loss;
         report_.best_epoch = report_.epochs;
@@ -159,14 +158,28 @@ private:
                            static_cast<double>(status.steps - seen_.steps);
         seen_ = status;
         if (status.halted || (status.steps == 0 && report_.steps == report_.planned_steps)) {
-            const std::string row = objective_->diagnose();
-            throw TrainingError(
-                message("training stopped after ", status.steps, " good steps, because the ",
-                        std::isfinite(status.loss) ? "gradient" : "loss", " was not finite in ",
-                        std::min(status.skipped, options_->max_skipped), " steps in a row: ",
-                        row.empty() ? "try a lower learning rate, clipping, or float64" : row));
+            throw TrainingError(message(
+                "training stopped after ", status.steps, " good steps, because the ",
+                std::isfinite(status.loss) ? "gradient" : "loss", " was not finite in ",
+                std::min(status.skipped, options_->max_skipped), " steps in a row: ", cause()));
         }
         if (options_->progress) options_->progress(report_);
+    }
+
+    [[nodiscard]] std::string cause() const {
+        const std::string row = objective_->diagnose();
+        return row.empty() ? "try a lower learning rate, clipping, or float64" : row;
+    }
+
+    void check_outcome() const {
+        if (seen_.skipped > report_.steps / 4) {
+            throw TrainingError(
+                message("training failed, because the loss or its gradient was not finite in ",
+                        seen_.skipped, " of ", report_.steps, " steps: ", cause()));
+        }
+        if (validated_ && report_.best_epoch == 0)
+            throw TrainingError("training failed, because no epoch had a finite validation loss: " +
+                                cause());
     }
 
     void save() const {
@@ -182,16 +195,20 @@ private:
     Tensor message_, gradient_, loss_, stop_votes_;
     AdamStatus seen_{};
     bool warm_ = false;
+    bool validated_ = false;
     std::function<void()> replay_;
     Stopwatch since_look_, since_checkpoint_;
 };
 
 }  // namespace
 
-void check_options(const TrainOptions& options) {
+Plan::Plan(const Flow& flow, TrainOptions given)
+    : options(std::move(given)),
+      standardized(flow.model().scalings().x.fitted && flow.model().recipe().is_unrestricted()) {
     constexpr std::int64_t most = std::int64_t{1} << 40U;
-    if (options.batch_size < 1)
-        throw ArgumentError(message("the batch size must be at least 1, not ", options.batch_size));
+    if (options.batch_size < 0)
+        throw ArgumentError(
+            message("the batch size must not be negative, but is ", options.batch_size));
     if (options.steps < 0 || options.steps > most || options.epochs < 0 ||
         options.epochs > 1'000'000'000) {
         throw ArgumentError("the number of steps or epochs is negative, or too large");
@@ -203,10 +220,14 @@ void check_options(const TrainOptions& options) {
                         ": an earlier run left this checkpoint; resume from it, or delete it");
     }
     const io::OutputFile probe(options.checkpoint);
+    if (!std::filesystem::exists(options.checkpoint)) return;
+    options = checkpoint.emplace(options.checkpoint).with_its_defaults(options);
 }
 
-TrainReport run(const Flow& flow, Objective& objective, const TrainOptions& options) {
-    return Run(flow, objective, options)();
+TrainReport run(const Flow& flow, Objective& objective, Plan& plan) {
+    Run loop(flow, objective, plan);
+    plan.has_stepped = true;
+    return loop();
 }
 
 }  // namespace flowgpu::train

@@ -189,13 +189,14 @@ LayerPointer make_elementwise(const Site& site, const Conditioning& conditioning
         return make_conditioned(univariate, std::move(network), {}, site.context,
                                 first_integers(site.features));
     }
+    const double spread = site.parameters->damping(conditioning.network.output_gain);
     std::vector<nn::Block> blocks;
     for (const Shape& each : univariate.shapes) {
         Shape shape{site.features};
         for (const std::int64_t extent : each) shape.push_back(extent);
-        blocks.push_back(
-            site.parameters->trainable(message(site.name, ".phi.", blocks.size()), shape,
-                                       [&](std::int64_t) { return site.parameters->normal(); }));
+        blocks.push_back(site.parameters->trainable(
+            message(site.name, ".phi.", blocks.size()), shape,
+            [&](std::int64_t) { return spread * site.parameters->normal(); }));
     }
     return make_stored(univariate, site.features, blocks);
 }

@@ -36,8 +36,9 @@ NeuralBijection::NeuralBijection(const Site& site, bool integrated, int signal,
         const std::string name =
             message(site.name, integrated ? ".univariate.integrand." : ".univariate.network.",
                     layer * (options.normalize ? 3 : 2));
+        const double gain = last && integrated ? parameters.damping(0) : 1;
         const auto initial = [&](std::int64_t) {
-            return parameters.uniform(1 / std::sqrt(static_cast<double>(inputs)));
+            return parameters.uniform(gain / std::sqrt(static_cast<double>(inputs)));
         };
         nn::Block weight =
             parameters.trainable(name + ".weight", {site.features, outputs, inputs}, initial);

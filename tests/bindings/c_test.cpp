@@ -81,7 +81,7 @@ TEST_P(CApi, GivesTheTapesGradientsAndTakesItsSteps) {
         << flowgpu_last_error();
     EXPECT_EQ(flowgpu_apply_gradient(trainer, found[2].bytes()), FLOWGPU_OK);
     flowgpu_trainer_free(trainer);
-    Adam adam({flow.parameters()});
+    Adam adam({flow.parameters()}, {.clip_norm = 5});
     const Tensor expected_loss = negative_log_likelihood(flow, x, context, weights);
     adam.minimize(expected_loss);
     adam.step({found[2]});

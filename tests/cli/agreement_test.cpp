@@ -40,8 +40,8 @@ TEST_P(Agreement, FailsOnOneLaneThatIsSlightlyOff) {
 
 TEST_P(Agreement, FailsOnAZeroOrScaledGradient) {
     for (const bool tf32 : {false, true}) {
-        const Flow flow =
-            Flow::from_json(definition, {.device = device, .dtype = dtype, .tf32 = tf32});
+        const Flow flow = Flow::from_json(
+            definition, {.device = device, .dtype = dtype, .tf32 = tf32, .random_weights = true});
         const Measurement right(flow, 32);
         EXPECT_EQ(failures(flow, right, tf32), "");
         for (const char* quantity : {"score", "gradient"}) {

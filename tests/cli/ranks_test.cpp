@@ -33,7 +33,7 @@ TEST_F(Ranks, DrawTheSameSamples) {
 
 TEST_F(Ranks, TrainToTheSameWeightsWhenRowsDoNotDivide) {
     // The last batch has one row, so some ranks get none.
-    write_array(scratch / "x.npy", exp(randn({223, 2}, 1)));
+    write_array(scratch / "x.npy", concatenate({exp(randn({223, 1}, 1)), randn({223, 1}, 2) > 0}));
     scratch.write("flow.json", R"({"type": "NSF", "features": 2, "hidden_features": [8]})");
     std::vector<Tensor> weights;
     for (const int ranks : {1, 2, 3}) {

@@ -41,7 +41,7 @@ protected:
     void load(Gradients gradients, bool tf32) {
         const Flow flow = make_flow(
             message(R"({"type": "NSF", "hidden_features": [16], "features": )", features, '}'));
-        parameters = std::make_unique<nn::Parameters>(0);
+        parameters = std::make_unique<nn::Parameters>(0, nn::Parameters::Start::random);
         const auto layer =
             flow.model().recipe().layers[0].build({parameters.get(), "layer", features, 0});
         parameters->finish(dtype, device);
@@ -156,7 +156,7 @@ TEST_P(SelfCheck, PassesARightCardWhateverTheWeights) {
             if (tf32 && !single()) continue;
             const Flow flow = Flow::from_json(
                 R"({"type": "NSF", "features": 3, "transforms": 2, "hidden_features": [8, 8]})",
-                {.device = device, .dtype = dtype, .tf32 = tf32});
+                {.device = device, .dtype = dtype, .tf32 = tf32, .random_weights = true});
             flow.parameters().copy_from(flow.parameters().detach() * scale);
             EXPECT_NO_THROW(
                 static_cast<void>(grad(flow.log_prob(flow.sample(1)), flow.parameters())))

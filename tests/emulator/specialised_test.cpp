@@ -116,7 +116,7 @@ TEST_F(EmulatedKernels, InAnExportedHeaderGiveTheLibrarysResults) {
             message(
                 R"({"type": "NSF", "features": 3, "context": 2, "transforms": 1, "hidden_features": [)",
                 width, "]}"),
-            {.device = Device::cpu(), .mixed_precision = mixed});
+            {.device = Device::cpu(), .mixed_precision = mixed, .random_weights = true});
         const std::string header = export_header(
             flow, "mine",
             {Method::log_prob, Method::score, Method::forward, Method::inverse, Method::sample});

@@ -104,7 +104,8 @@ struct Traffic {
 void report(const std::filesystem::path& definition) {
     using namespace flowgpu;
     constexpr int rows = 96;  // enough for the tilings of a large batch
-    const Flow flow = Flow::load(definition, FlowOptions{Device::cuda()});
+    const Flow flow =
+        Flow::load(definition, FlowOptions{.device = Device::cuda(), .random_weights = true});
     const auto random = [&](const Shape& shape) {
         return rand(shape, 0, flow.dtype(), flow.device());
     };

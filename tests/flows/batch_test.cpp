@@ -116,8 +116,9 @@ TEST(OneRow, DrawsWhatItDrawsInABatchThroughWideSweeps) {
                              R"("type": "NCSF", "passes": 13, "randperm": true, "residual": true)",
                              R"("type": "MAF", "hidden_features": [])"}) {
         for (const DType dtype : {DType::float32, DType::float64}) {
-            const Flow flow = Flow::from_json(message(R"({"features": 41, )", keys, '}'),
-                                              {Device::cpu(1), dtype});
+            const Flow flow =
+                Flow::from_json(message(R"({"features": 41, )", keys, '}'),
+                                {.device = Device::cpu(1), .dtype = dtype, .random_weights = true});
             const Tensor batch = flow.with({.first_row = first}).sample(40, {}, 1);
             for (const int row : {0, 19, 20, 39}) {
                 EXPECT_TRUE(same_bits(flow.with({.first_row = first + row}).sample(1, {}, 1),
@@ -132,7 +133,7 @@ TEST(OneRow, DrawsWhatItDrawsInABatchThroughWideSweeps) {
 TEST(TallTiles, GiveTheGradientOfShortOnes) {
     const Flow flow = Flow::from_json(
         R"({"type": "NICE", "features": 4, "transforms": 1, "hidden_features": [600, 600]})",
-        {Device::cpu(1), DType::float64});
+        {.device = Device::cpu(1), .dtype = DType::float64, .random_weights = true});
     const Tensor x = randn({300, 4}, 0, DType::float64);
     Tensor pieces = zeros_like(flow.parameters());
     for (int first = 0; first < 300; first += 20)

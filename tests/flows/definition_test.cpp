@@ -135,8 +135,8 @@ TEST_F(ZukoWeights, AloneAreNotAModel) {
 TEST(ModelFiles, FromANewerFormatAreRefusedByName) {
     const Scratch scratch;
     io::write_safetensors(scratch / "new.safetensors",
-                          {{}, {{"flowgpu", R"({"format": 2, "definition": {}})"}}});
-    EXPECT_ERROR(DefinitionError, Flow::load(scratch / "new.safetensors"), "format version 2");
+                          {{}, {{"flowgpu", R"({"format": 3, "definition": {}})"}}});
+    EXPECT_ERROR(DefinitionError, Flow::load(scratch / "new.safetensors"), "format version 3");
 }
 
 TEST(ModelFiles, CutShortAnywhereAreRefused) {

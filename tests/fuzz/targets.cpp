@@ -93,7 +93,10 @@ void definition(std::string_view bytes) {
     require(flows::read_definition(*io::parse_json(recipe.definition), {}).definition ==
                 recipe.definition,
             "the definition does not read back as itself");
-    if (is_small(recipe)) accepted([&] { evaluate(Flow::from_json(bytes, {Device::cpu(1)})); });
+    if (is_small(recipe))
+        accepted([&] {
+            evaluate(Flow::from_json(bytes, {.device = Device::cpu(1), .random_weights = true}));
+        });
 }
 
 void safetensors(std::string_view bytes) {

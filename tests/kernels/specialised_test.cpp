@@ -72,7 +72,8 @@ protected:
         return {.device = device,
                 .dtype = mixed ? DType::float64 : dtype,
                 .mixed_precision = mixed,
-                .kernels = Kernels::specialised};
+                .kernels = Kernels::specialised,
+                .random_weights = true};
     }
 
     /// The error of `results(flow)` against float64, as a multiple of that of float32 on the CPU.
@@ -92,7 +93,8 @@ TEST_P(RandomFlow, AgreesWithTheCpu_cuda_float32) {
     constexpr int rows = 37;
     const std::string definition = random_definition(GetParam());
     RecordProperty("definition", definition);
-    const Flow flow = Flow::from_json(definition, {.seed = 1}).to(options(GetParam() % 5 == 4));
+    const Flow flow = Flow::from_json(definition, {.seed = 1, .random_weights = true})
+                          .to(options(GetParam() % 5 == 4));
     const Tensor context = random_context(flow, rows);
     const Tensor x = random({rows, flow.features()}, 1);
     const auto draws = [&](const Flow& f) {
@@ -134,6 +136,26 @@ TEST_P(Workload, IsAsAccurateAsFloat32_cuda_float32) {
 INSTANTIATE_TEST_SUITE_P(Quick, Workload, ::testing::Values("posterior"));
 INSTANTIATE_TEST_SUITE_P(Full, Workload,
                          ::testing::Values("coupling", "phase_space", "mcmc", "maf", "detector"));
+
+TEST_F(Specialised, HoldsMarginsBoundsAndDequantisation_cuda_float32) {
+    const Tensor context = exp(randn({64, 1}, 4));
+    const Data data{concatenate({context + randn({64, 1}, 5) / 4, exp(randn({64, 1}, 1)),
+                                 rand({64, 1}, 2), rand({64, 1}, 3) < 0.3}),
+                    context};
+    Flow on_cpu = flow_for(
+        R"({"type": "MAF", "transforms": 1, "hidden_features": [8], "lower": [null, 0, 0, null], "upper": [null, null, 1, null]})",
+        data, {.random_weights = true});
+    fit(on_cpu, data, {.epochs = 0});
+    const Flow flow = on_cpu.to(options());
+    const auto noisy_score = [&](const Flow& f) {
+        const Score score =
+            f.with({.seed = 1, .dequantize = true}).score(as(data.x, f), as(data.context, f));
+        return concatenate({expand_dims(score.log_prob, 1), score.gradient});
+    };
+    EXPECT_LT(max_error(noisy_score(flow), noisy_score(on_cpu)), 1e-4);
+    EXPECT_LT(max_error(flow.sample(1, as(data.context, flow)), on_cpu.sample(1, data.context)),
+              1e-4);
+}
 
 /// A network of rectifiers computes the same when a unit grows and the weights that read it shrink.
 TEST_F(Specialised, LosesNothingToTheScaleOfInputsAndWeights_cuda_float32) {

@@ -110,7 +110,7 @@ TEST_P(Cnfs, TrainByEitherLoss) {
         Flow flow = make_flow(definition);
         fit(flow, {x}, options);
         if (emulated()) {  // too slow to converge, so its graph must take the CPU's first steps
-            Flow on_cpu = Flow::from_json(definition, {Device::cpu(), dtype});
+            Flow on_cpu = Flow::from_json(definition, {.dtype = dtype, .random_weights = true});
             fit(on_cpu, {x}, options);
             EXPECT_LT(relative_error(flow.parameters(), on_cpu.parameters()), 1e-3);
         } else {

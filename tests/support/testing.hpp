@@ -37,8 +37,10 @@ protected:
         return single() ? in_single : in_double;
     }
 
+    /// With random weights, since layers at the identity would show little.
     [[nodiscard]] Flow make_flow(const std::string& definition, std::uint64_t seed = 0) const {
-        return Flow::from_json(definition, {device, dtype, seed});
+        return Flow::from_json(
+            definition, {.device = device, .dtype = dtype, .seed = seed, .random_weights = true});
     }
     [[nodiscard]] Tensor tensor(const std::vector<double>& values, const Shape& shape) const {
         return Tensor::from(values, shape, dtype, device);

@@ -36,15 +36,15 @@ TEST_P(Fit, LearnsAConditionalGaussianInTheDatasOwnUnits) {
 
 TEST_P(Fit, WeighsRows) {
     Flow flow = make_flow(R"({"type": "MAF", "features": 1, "transforms": 1})");
-    const Data data{tensor({0, 4, 1e6}, {3, 1}), {}, tensor({3, 1, 0})};
+    const Data data{tensor({0.5, 4.5, 1e6}, {3, 1}), {}, tensor({3, 1, 0})};
     fit(flow, data,
         {.steps = 300, .optimizer = {.learning_rate = 0.1}, .cosine = true, .validation = 0});
-    EXPECT_NEAR(flow.inverse(tensor({0})).value.item(), 1, 0.01);
+    EXPECT_NEAR(flow.inverse(tensor({0})).value.item(), 1.5, 0.01);
 }
 
 TEST_P(Fit, ResumesToTheSameBitsFromAnyStep) {
     const Scratch scratch;
-    const Data data{random({50, 2}, 1)};
+    const Data data{concatenate({exp(random({50, 1}, 1)), random({50, 1}, 2) > 0})};
     TrainOptions options{.epochs = 3,
                          .batch_size = 16,
                          .optimizer = {.learning_rate = 0.3},
@@ -103,10 +103,11 @@ TEST_P(Fit, NamesWhatIsWrongWithTheData) {
 
 TEST_P(Fit, EndsARunOfBadStepsWithTheCause) {
     Flow flow = make_flow(
-        R"({"type": "Flow", "features": 1, "base": {"type": "uniform"}, "transform": [{"type": "elementwise", "univariate": {"type": "rqs", "bound": 1}}]})");
+        R"({"type": "CNF", "features": 1, "hidden_features": [2], "max_steps": 1, "max_step": 0.1})");
     const Tensor before = flow.parameters().clone();
-    EXPECT_ERROR(TrainingError, fit(flow, {tensor({0.999, 7, 0.9999}, {3, 1})}),
-                 "the loss was not finite in 20 steps in a row: row 2 lies outside");
+    EXPECT_ERROR(TrainingError, fit(flow, {tensor({0.5, 7, 0.25}, {3, 1})}),
+                 "the loss was not finite in 20 steps in a row: row 1 of the training data has the "
+                 "log density NaN");
     EXPECT_TRUE(same_bits(flow.parameters(), before));
 }
 

@@ -73,7 +73,7 @@ TEST_P(Optimizers, LossesMatchTheirDefinitions) {
 
     const Samples draws = flow.sample_and_log_prob(3);
     EXPECT_NEAR(variance_loss(flow, draws, exp(draws.log_prob) * tensor({1, 2, 6})).item(),
-                14.0 / 3, 1e-4);
+                14.0 / 3 / 9, 1e-5);
 }
 
 }  // namespace

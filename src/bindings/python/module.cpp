@@ -4,6 +4,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "arrays.hpp"
 #include "flowgpu/flowgpu.hpp"
@@ -58,7 +59,7 @@ nb::dict train(Flow& flow, nb::handle rows, nb::handle context, nb::handle row_w
                std::int64_t epochs, std::int64_t steps, std::int64_t batch_size, double lr,
                bool cosine, double clip, double weight_decay, const std::string& loss,
                double validation, std::int64_t patience, bool standardize, std::uint64_t seed,
-               const std::optional<Path>& checkpoint, bool resume) {
+               const std::optional<Path>& checkpoint, bool resume, bool drop_missing) {
     if (loss != "likelihood" && loss != "flow-matching")
         throw ArgumentError("loss must be 'likelihood' or 'flow-matching'");
     const Argument x(rows);
@@ -79,11 +80,13 @@ nb::dict train(Flow& flow, nb::handle rows, nb::handle context, nb::handle row_w
         .standardize = standardize,
         .checkpoint = checkpoint.value_or(Path()),
         .resume = resume,
-        .interrupt = [&] {
-            const nb::gil_scoped_acquire locked;
-            if (!signal && PyErr_CheckSignals() != 0) signal.emplace();
-            return signal.has_value();
-        }};
+        .interrupt =
+            [&] {
+                const nb::gil_scoped_acquire locked;
+                if (!signal && PyErr_CheckSignals() != 0) signal.emplace();
+                return signal.has_value();
+            },
+        .drop_missing = drop_missing};
     TrainReport report;
     {
         const nb::gil_scoped_release unlocked;
@@ -99,6 +102,11 @@ nb::dict train(Flow& flow, nb::handle rows, nb::handle context, nb::handle row_w
     result["best_loss"] = report.best_loss;
     result["best_epoch"] = report.best_epoch;
     result["stopped_early"] = report.stopped_early;
+    result["training_rows"] = report.training_rows;
+    result["validation_rows"] = report.validation_rows;
+    result["dropped_rows"] = report.dropped_rows;
+    result["gaussian_loss"] = report.gaussian_loss;
+    result["notes"] = report.notes;
     return result;
 }
 
@@ -167,7 +175,8 @@ void define_flow(nb::module_& module) {
              "clip"_a = usual.optimizer.clip_norm, "weight_decay"_a = usual.optimizer.weight_decay,
              "loss"_a = "likelihood", "validation"_a = usual.validation,
              "patience"_a = usual.patience, "standardize"_a = usual.standardize, seed,
-             "checkpoint"_a = nb::none(), "resume"_a = usual.resume);
+             "checkpoint"_a = nb::none(), "resume"_a = usual.resume,
+             "drop_missing"_a = usual.drop_missing);
 }
 
 }  // namespace
@@ -184,6 +193,12 @@ NB_MODULE(_core, module) {
         "from_json",
         [](const std::string& text, const FlowOptions& how) { return Flow::from_json(text, how); },
         unlocked);
+    module.def(
+        "flow_for",
+        [](const std::string& text, nb::handle x, nb::handle context, const FlowOptions& how) {
+            return flow_for(text, {Argument(x).view(), Argument(context).view()}, how);
+        },
+        "definition"_a, "x"_a, "context"_a.none(), "options"_a);
     module.def("from_tensors", from_tensors);
     module.def(
         "load",

@@ -69,6 +69,18 @@ def test_errors_are_typed(case, tmp_path):
         flowgpu.load(tmp_path / "absent.safetensors")
 
 
+def test_a_flow_takes_its_widths_and_precision_from_the_data():
+    rng = np.random.default_rng(0)
+    x, context = 2459000.5 + 0.1 * rng.normal(size=(1000, 1)), rng.normal(size=(1000, 2))
+    x[3] = np.nan
+    flow = flowgpu.create("NSF", x, context)
+    report = flow.fit(x, context, epochs=2, validation=0, drop_missing=True)
+    assert (flow.features, flow.context, flow.dtype) == (1, 2, "float64")
+    assert report["dropped_rows"] == 1 and "float64" in report["notes"][0]
+    assert np.isnan(report["best_loss"])
+    assert abs(np.nanmean(flow.log_prob(x, context)) - 0.884) < 0.1
+
+
 def test_a_trained_flow_is_saved_whole(tmp_path):
     x = np.random.default_rng(0).normal(size=(2000, 2)) @ [[1, 1], [0, 0.1]]
     flow = flowgpu.create({"type": "MAF", "features": 2})

@@ -40,7 +40,9 @@ __all__ = [
 
 
 def create(
-    definition: Mapping[str, Any],
+    definition: Mapping[str, Any] | str,
+    x: Any = None,
+    context: Any = None,
     *,
     device: str = "auto",
     dtype: str | None = None,
@@ -48,9 +50,13 @@ def create(
     seed: int = 0,
     kernels: str = "auto",
 ) -> Flow:
-    """A fresh flow, with random weights."""
-    text = json.dumps(definition, default=lambda array: array.tolist())
-    return _core.from_json(text, _core.options(device, dtype, threads, seed, kernels))
+    """A fresh flow. Given data, it takes its widths from that, so a preset's name is enough."""
+    keys = {"type": definition} if isinstance(definition, str) else definition
+    text = json.dumps(keys, default=lambda array: array.tolist())
+    options = _core.options(device, dtype, threads, seed, kernels)
+    if x is None:
+        return _core.from_json(text, options)
+    return _core.flow_for(text, x, context, options)
 
 
 def load(

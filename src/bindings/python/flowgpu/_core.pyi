@@ -56,10 +56,10 @@ class Flow:
         *,
         epochs: int = 100,
         steps: int = 0,
-        batch_size: int = 256,
-        lr: float = 1e-3,
-        cosine: bool = False,
-        clip: float = 0,
+        batch_size: int = 0,
+        lr: float = 2e-3,
+        cosine: bool = True,
+        clip: float = 5,
         weight_decay: float = 0,
         loss: Literal["likelihood", "flow-matching"] = "likelihood",
         validation: float = 0.1,
@@ -68,10 +68,14 @@ class Flow:
         seed: int = 0,
         checkpoint: _Path | None = None,
         resume: bool = False,
-    ) -> dict[str, float]:
-        """Returns steps, skipped_steps, epochs, loss, best_loss, best_epoch and stopped_early."""
+        drop_missing: bool = False,
+    ) -> dict[str, Any]:
+        """Returns steps, skipped_steps, epochs, loss, best_loss, best_epoch, stopped_early,
+        training_rows, validation_rows, dropped_rows, gaussian_loss and notes. A loss that does not
+        exist is NaN. A flow made without a dtype changes to float64 if the data needs that."""
 
 def options(device: str, dtype: str | None, threads: int, seed: int, kernels: str) -> Options: ...
 def from_json(definition: str, options: Options, /) -> Flow: ...
+def flow_for(definition: str, x: _Array, context: _Array, options: Options) -> Flow: ...
 def from_tensors(definition: str, tensors: Mapping[str, _Array], options: Options, /) -> Flow: ...
 def load(path: _Path, weights: _Path | None, options: Options) -> Flow: ...
