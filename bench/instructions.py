@@ -69,7 +69,9 @@ def row_of(args: argparse.Namespace, definition: Path, method: str, folder: str)
     start = cpu_seconds()
     run = subprocess.run([*command, "--output", folder], text=True, capture_output=True)
     seconds = cpu_seconds() - start
-    figures = (run.stdout.splitlines()[-1].removeprefix(method) if run.stdout else run.stderr).split()
+    figures = (
+        run.stdout.splitlines()[-1].removeprefix(method) if run.stdout else run.stderr
+    ).split()
     if run.returncode != 0:
         return f"| `{definition.stem}` | `{method}` | {' '.join(figures)} |"
     rows, warps, registers, local, _, shared = map(int, figures)

@@ -243,5 +243,5 @@ def convert(flow: nn.Module, options: _core.Options) -> _core.Flow:
         name: (tensor if tensor.dtype == torch.float64 else tensor.float()).detach().cpu()
         for name, tensor in reader.tensors.items()
     }
-    check(flow, _core.from_tensors(text, tensors, _core.options("cpu", "float64", 1, 0)))
+    check(flow, _core.from_tensors(text, tensors, _core.options("cpu", "float64", 1, 0, "auto")))
     return _core.from_tensors(text, tensors, options)
