@@ -37,7 +37,7 @@ endif()
 
 add_test(NAME cpu COMMAND flowgpu_tests --gtest_filter=-*cuda*)
 add_test(NAME gpu COMMAND flowgpu_tests --gtest_filter=*cuda*)
-set_tests_properties(gpu PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  \\] 0 tests")
+set_tests_properties(gpu PROPERTIES ENVIRONMENT FLOWGPU_CACHE=${PROJECT_BINARY_DIR}/kernel-cache SKIP_REGULAR_EXPRESSION "PASSED  \\] 0 tests")
 # The run above takes the best instruction set. These repeat the kernels' tests on the others.
 foreach(isa baseline avx2)
   add_test(NAME cpu_${isa} COMMAND flowgpu_tests --gtest_filter=*cpu_float*)

@@ -61,7 +61,7 @@ struct BijectionTile : RowTile<T, Rows, Trips, Unroll> {
             const auto run_at = [&](int first) {
                 return cursor.row + (first + cursor.item * Count) * cursor.pitch;
             };
-            T work[Count];
+            T work[Count] = {};
             function(CursorWithWork<T>{cursor, run_at(parameters), work});
             if (results == none) return;
             unrolled<Count>([&](int k) { run_at(results)[k * cursor.pitch] = work[k]; });

@@ -52,7 +52,7 @@ private:
         std::mutex mutex;  ///< of its own, so that threads can compile different programs at once
         Entry many_rows, few_rows;
         std::atomic<bool> specialised = false;  ///< it is in `many_rows`
-        std::optional<std::string> reason;      ///< why it is not, once that has been tried
+        std::optional<std::string> reason;      ///< set once that was tried: why it is not
 
         Entry& entry(bool few) { return few && !specialised ? few_rows : many_rows; }
     };

@@ -83,7 +83,10 @@ TEST_P(Reference, Gradients) {
     EXPECT_LE(relative_error(x.grad(), expected("score.x")), limits().gradient);
     EXPECT_LE(c.defined() ? relative_error(c.grad(), expected("score.c")) : 0, limits().gradient);
     expect_gradient(flow, flow.parameters().grad() / -x.shape()[0], "nll_grad.", limits().gradient);
-    EXPECT_LE(relative_error(flow.score(x, c).gradient, expected("score.x")), limits().gradient);
+    if (!is_continuous()) {  // it has a kernel of its own, where an ODE's is the tape again
+        EXPECT_LE(relative_error(flow.score(x, c).gradient, expected("score.x")),
+                  limits().gradient);
+    }
     EXPECT_LE(relative_error(flow.score(rows_of(x, 2, 1), rows_of(c, 2, 1)).gradient,
                              rows_of(x.grad(), 2, 1)),
               1e-5);
