@@ -41,16 +41,20 @@ ProgramCache::Entry& ProgramCache::load(Choices& choices, int variant, Gradients
         entry.name = std::move(loaded.text);
         entry.packed = parameters_->version();
     };
-    if (!choices.reason) {
+    if (!choices.tried) {
         compiler::Loaded own = compiler::load_specialised(subject, parameters_->current(), home);
-        choices.reason = own.text;
+        choices.tried = true;
         choices.specialised = own.executable != nullptr;
-        if (choices.specialised) fill(choices.many_rows, std::move(own));
+        if (choices.specialised) {
+            fill(choices.many_rows, std::move(own));
+        } else {
+            choices.reason = own.text;
+        }
     }
     Entry& entry = choices.entry(few_rows);
     if (entry.executable == nullptr) {
         compiler::Loaded loaded = compiler::load_interpreted(subject, parameters_->current(), home);
-        if (!choices.reason->empty()) loaded.text += ", since " + *choices.reason;
+        if (!choices.reason.empty()) loaded.text += ", since " + choices.reason;
         fill(entry, std::move(loaded));
     }
     return entry;

@@ -51,8 +51,9 @@ private:
     struct Choices {
         std::mutex mutex;  ///< of its own, so that threads can compile different programs at once
         Entry many_rows, few_rows;
+        bool tried = false;                     ///< to get a specialised kernel
         std::atomic<bool> specialised = false;  ///< it is in `many_rows`
-        std::optional<std::string> reason;      ///< set once that was tried: why it is not
+        std::string reason;                     ///< why it is not
 
         Entry& entry(bool few) { return few && !specialised ? few_rows : many_rows; }
     };

@@ -42,7 +42,7 @@ std::string random_definition(unsigned seed) {
                                                : message(R"(, "normalize": )", flag(4));
         if (structure != "elementwise") layer += message(R"(, "periodic": )", flag(6));
         layer += '}';
-        if (below(6) == 0) layer = R"({"type": "inverse", "of": )" + layer + '}';
+        if (below(6) == 0) layer = message(R"({"type": "inverse", "of": )", layer, '}');
         for (int copies = 1 + below(2); copies > 0; --copies)
             layers += (layers.empty() ? "" : ", ") + layer;
         if (below(3) == 0)
