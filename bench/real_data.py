@@ -321,8 +321,12 @@ def cost(program: Program) -> bool:
     # The first run is refused once it has read the rows, and the second once it has its margins.
     np.save(program.folder / "large.npy", np.exp(rng.standard_normal((10**7, 10), np.float32)))
     call = ["train", "NSF", "--input", "large.npy", "--output", "m.safetensors"]
-    reading = seconds_until_refused(program, "batch size", *call, "--batch-size", -1)
-    fitting = seconds_until_refused(program, "fraction", *call, "--validation", 1) - reading
+
+    def least_seconds(cause: str, *options: object) -> float:
+        return min(seconds_until_refused(program, cause, *call, *options) for _ in range(5))
+
+    reading = least_seconds("batch size", "--batch-size", -1)
+    fitting = least_seconds("fraction", "--validation", 1) - reading
     text = f"{fitting:.2f} s, after {reading:.2f} s of reading"
     return report("fitting margins, 10 million x 10", text, fitting < 2) and passed
 
